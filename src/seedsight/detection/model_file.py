@@ -15,7 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from seedsight.detection.preprocessing import Preprocessing
 from seedsight.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 lets a classifier have a `cell_px`. A version 1 file means the same as it did."""
 METADATA_KEY = "seedsight"
 MAX_MODEL_BYTES = 1_000_000_000
 
@@ -49,7 +50,7 @@ class ModelInfo(BaseModel):
     seed_px: float = Field(gt=0)
     """The seed size expected in a photo when none is given."""
     cell_px: float | None = Field(default=None, ge=8, le=1024)
-    """For trays: the cell pitch at which seeds have the network's size, at any camera distance."""
+    """For a tray model taught from seed boxes: the cell pitch that it works at, on levelled soil."""
     tray_cells: int | None = Field(default=None, ge=1)
     """The cells of the trays for which `cell_px` holds, if known."""
     threshold: float = Field(default=0.5, gt=0, lt=1)

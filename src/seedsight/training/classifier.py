@@ -36,12 +36,15 @@ def fit_classifier(
         drawn = np.searchsorted(chances, rng.uniform(0, chances[-1], recipe.batch_size))
         pictures = [recipe.sample(rng, [train[index]]).pixels for index in drawn]
         logits = network(to_device(info.preprocessing.to_input(pictures), network)).float()
-        found = (logits + logits.new_tensor(np.log(favour))).softmax(dim=1)
-        # Allowing for a few wrong labels bounds what any one cell can cost, so they are not learnt by heart.
-        likely = (1 - _WRONG_LABELS) * found + _WRONG_LABELS / len(info.classes)
-        return functional.nll_loss(likely.log(), torch.from_numpy(class_ids[drawn]).to(logits.device))
+        return forgiving_loss(logits + logits.new_tensor(np.log(favour)), torch.from_numpy(class_ids[drawn]))
 
     return fit(network, batch_loss, recipe, settings)
+
+
+def forgiving_loss(logits: Tensor, class_ids: Tensor) -> Tensor:
+    """Allowing for a few wrong labels bounds what any one cell can cost, so they are not learnt by heart."""
+    likely = (1 - _WRONG_LABELS) * logits.float().softmax(dim=1) + _WRONG_LABELS / logits.shape[1]
+    return functional.nll_loss(likely.log(), class_ids.to(logits.device))
 
 
 def finish_classifier(

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seedsight.detection.classifier import Classifier, to_square
+from seedsight.detection.classifier import Classifier
 from seedsight.detection.detector import Detector
 from seedsight.detection.matching import by_overlap
 from seedsight.detection.model_file import read_model
@@ -23,7 +23,7 @@ from seedsight.training.grad_cam import Heat, Look
 from seedsight.training.model_scenes import middle_of, model_scenes, read_job_labels
 from seedsight.trays.grid import GridError
 from seedsight.trays.inspection import working_cell_px
-from seedsight.trays.views import cut_cells, level_cells, read_tray, straighten
+from seedsight.trays.views import cell_view, cut_cells, read_tray, tray_view
 
 MAX_SIDE_PX = 768
 CELLS_OF_A_TRAY = 4
@@ -133,7 +133,7 @@ class Explainer:
         if self.info.job == "tray":
             tray = read_tray(path, lambda grid: working_cell_px(self.info, grid))
             cell_px = working_cell_px(self.info, tray.grid)
-            return level_cells(straighten(tray.pixels, tray.grid, cell_px), cell_px)
+            return tray_view(self.info, tray.pixels, tray.grid, cell_px)
         pixels, preprocessing = as_rgb(to_8bit(read_photo(path))), self.info.preprocessing
         return preprocessing.resize(pixels, preprocessing.size_px / estimate_seed_px(self._detector, pixels))
 
@@ -144,9 +144,11 @@ class Explainer:
         except GridError:
             if cell:
                 raise
-            return [("the whole, taken as one cell", to_square(read_photo(path), classifier.side_px))]
+            return [("the whole, taken as one cell", cell_view(self.info, read_photo(path)))]
         rows, columns = tray.grid.rows, tray.grid.columns
-        cells = cut_cells(straighten(tray.pixels, tray.grid, classifier.side_px), classifier.side_px)
+        cells = cut_cells(
+            tray_view(self.info, tray.pixels, tray.grid, classifier.side_px), classifier.side_px
+        )
         if cell is None:
             chosen = classifier.probabilities(cells).max(axis=1).argsort()[:CELLS_OF_A_TRAY].tolist()
         elif 1 <= cell[0] <= rows and 1 <= cell[1] <= columns:

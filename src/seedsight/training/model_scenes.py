@@ -32,9 +32,9 @@ def model_scenes(labels: LabelSet, info: ModelInfo) -> Loaded:
         labels = labels.with_classes(info.classes)
     elif found.whole_cells or (info.output == "classes" and found.cell_classes(labels) != info.classes):
         raise InputError("these labels are not of the kind that the model was taught with")
-    if info.output == "classes":
-        return cell_scenes(labels, found, round(info.preprocessing.size_px))
-    return tray_scenes(labels, found, info)
+    if info.output != "classes":
+        return tray_scenes(labels, found, info)
+    return cell_scenes(labels, found, info)
 
 
 def middle_of(pixels: np.ndarray, side_px: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torchvision import models
 from torchvision.ops import complete_box_iou_loss, generalized_box_iou_loss
 
@@ -30,8 +30,9 @@ from seedsight.training.recipes import SHARED_SWITCHES, Recipe
 
 SEED_PX = 20
 """As for the default network, so that times compare."""
-MUON_UP_TO_WEIGHTS = 300_000
-"""On a larger convolution, Muon's step would cost more than a small batch does."""
+CROP_PX, PAPER_CROP_PX = 160, 640
+MUON_UP_TO_FILTERS = 128
+"""On a wider convolution, Muon's step would cost more than a small batch does."""
 
 
 def _yolov5(name: NetworkName) -> Recipe:
@@ -41,7 +42,8 @@ def _yolov5(name: NetworkName) -> Recipe:
     gamma, cbam, ciou = (not plain and switch not in name for switch in changes)
     box_loss = complete_box_iou_loss if ciou else generalized_box_iou_loss
     recipe = _detector(name, partial(YoloV5, cbam=cbam, box_loss=box_loss), gamma=0.7 if gamma else 1)
-    return replace(recipe, sample=Mosaic(640 if "paper" in name else 192), prepare=fit_anchors)
+    mosaic = Mosaic(PAPER_CROP_PX if "paper" in name else CROP_PX)
+    return replace(recipe, sample=mosaic, prepare=fit_anchors)
 
 
 def _yolov3(name: NetworkName) -> Recipe:
@@ -59,7 +61,7 @@ def _detector(name: NetworkName, network: Callable[[int, float], nn.Module], gam
         lambda info: network(len(info.classes), info.preprocessing.size_px),
         "boxes",
         Preprocessing(size_px=SEED_PX, gamma=gamma, multiple_px=32),
-        RandomCrops(side_px=192),
+        RandomCrops(side_px=CROP_PX),
         batch_size=4,
         optimisers=_large_network_optimisers,
         only_class=name.switches.get("only"),
@@ -68,7 +70,7 @@ def _detector(name: NetworkName, network: Callable[[int, float], nn.Module], gam
         return recipe
     return replace(
         recipe,
-        sample=RandomCrops(side_px=640),
+        sample=RandomCrops(side_px=PAPER_CROP_PX),
         batch_size=16,
         optimisers=lambda network: [torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.843)],
         schedule=lambda share: 1 if share < 300 / 1600 else 0.32,
@@ -99,9 +101,9 @@ def _torchvision_classifier(name: NetworkName) -> Recipe:
     def build(info: ModelInfo) -> nn.Module:
         network = models.get_model(name.base, num_classes=len(info.classes))
         if not has_batch_norm:
-            # Their pooling would stretch a 128 px picture's last map, which ONNX cannot express.
+            # Their own pooling would stretch a 128 px picture's last map, which ONNX cannot express.
             side = {"alexnet": 3, "vgg19": 4}[name.base]
-            network.avgpool = nn.Identity()
+            network.avgpool = _Stretch(side)
             first = next(n for n, layer in enumerate(network.classifier) if isinstance(layer, nn.Linear))
             channels = [layer for layer in network.features if isinstance(layer, nn.Conv2d)][-1].out_channels
             network.classifier[first] = nn.Linear(channels * side**2, 4096)
@@ -110,9 +112,16 @@ def _torchvision_classifier(name: NetworkName) -> Recipe:
     return _classifier(name, build, _large_network_optimisers if has_batch_norm else _gentle_optimisers)
 
 
+class _Stretch(nn.AdaptiveAvgPool2d):
+    """Lets dense layers learn from crops that are smaller than a cell."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features) if self.training else features
+
+
 def _large_network_optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     hidden = {m.weight for m in network.modules() if isinstance(m, nn.Conv2d) and m.bias is None}
-    small = {weight for weight in hidden if weight.numel() <= MUON_UP_TO_WEIGHTS}
+    small = {weight for weight in hidden if len(weight) <= MUON_UP_TO_FILTERS}
     rest = [weight for weight in network.parameters() if weight not in small]
     return [
         Muon([weight for weight in network.parameters() if weight in small], rate=0.01, decay=0.04),
@@ -136,6 +145,7 @@ def _classifier(
     return replace(
         recipe,
         batch_size=400,
+        uses_seed_boxes=False,
         optimisers=lambda network: [torch.optim.SGD(network.parameters(), lr=0.001, momentum=0.94)],
         schedule=lambda share: 1,
     )

@@ -38,6 +38,8 @@ class Recipe:
     """Fits a network that starts from random weights to the training scenes, such as its anchors."""
     batches_at_once: int = 1
     """On a CPU with the cores for it, each step learns from this many batches."""
+    uses_seed_boxes: bool = True
+    """Where seeds are boxed, a classifier learns from the boxes, and not from whole cells by `sample`."""
     only_class: str | None = None
     """Find this class alone, and treat the other seeds as background."""
 

@@ -43,6 +43,13 @@ class Transplanting:
         return self.crops.finish(rng, Scene(crop.pixels, boxes, np.zeros(len(boxes), int)))
 
 
+def oval_mask(side_px: int, box: np.ndarray, reach: float) -> np.ndarray:
+    """A square that is 1 in the box's middle, and fades to 0 at `reach` times the ellipse inside the box."""
+    steps = np.arange(side_px) + 0.5
+    radius = np.hypot((steps - box[0]) / (box[2] / 2), (steps[:, None] - box[1]) / (box[3] / 2))
+    return ((reach - radius) / 0.25).clip(0, 1)
+
+
 def _transplant(rng: np.random.Generator, donor: Scene, pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Paste one of the donor's seeds onto `pixels`, and return `boxes` with its box added."""
     source = donor.boxes[rng.integers(len(donor.boxes))]
@@ -65,11 +72,10 @@ def _transplant(rng: np.random.Generator, donor: Scene, pixels: np.ndarray, boxe
     ):
         return boxes
 
-    steps = np.arange(side_px, dtype=np.float32) - side_px // 2
-    radius = np.hypot(steps / (sides[0] / 2), steps[:, None] / (sides[1] / 2))
-    alpha = ((rng.uniform(1.05, 1.3) - radius) / 0.25).clip(0, 1)[..., None]
+    box = np.array([side_px / 2, side_px / 2, *sides])
+    alpha = oval_mask(side_px, box, rng.uniform(1.05, 1.3))[..., None]
     # On pale soil a seed stands out by its colour alone. A white seed, dimmed, would be a clod.
-    middle_rgb = patch.pixels[radius < 0.7].mean(axis=0)
+    middle_rgb = patch.pixels[oval_mask(side_px, box, 0.7) > 0].mean(axis=0)
     dimming = min(0.5, 1.2 * np.ptp(middle_rgb) / (middle_rgb.max() + 1))
     colour = recolour(rng, patch.pixels, 0.3) * (1 - dimming * rng.random() * (rng.random() < 0.5))
     where, part = overlap(pixels, side_px, *place)

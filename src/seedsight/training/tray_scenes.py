@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seedsight.detection.classifier import to_square
 from seedsight.detection.detections import box_sizes_px
 from seedsight.detection.model_file import ModelInfo
 from seedsight.errors import InputError
@@ -29,7 +28,7 @@ from seedsight.trays.labels import (
     seed_boxes,
     share_of_cell,
 )
-from seedsight.trays.views import TrayPhoto, cut_cells, level_cells, read_tray, straighten
+from seedsight.trays.views import TrayPhoto, cell_view, cut_cells, read_tray, tray_view
 
 _SURVEYED_PHOTOS = 12
 _BOXES_ON_GRID = 0.5
@@ -53,6 +52,15 @@ class TrayScene(Scene):
     """A straightened, levelled tray."""
 
     cell_px: int
+
+    def seed_counts(self) -> np.ndarray:
+        """The labelled seeds in each cell, row after row."""
+        rows, columns = np.floor_divide(self.pixels.shape[:2], self.cell_px)
+        return Grid(tray_nodes(rows, columns) * self.cell_px).count_points(self.boxes[:, :2]).ravel()
+
+    def cells(self) -> list[Scene]:
+        """As `cell_scenes` gives them."""
+        return _cells(list(cut_cells(self.pixels, self.cell_px)), self.seed_counts().clip(0, 2))
 
 
 def survey(labels: LabelSet) -> Survey:
@@ -94,35 +102,35 @@ def tray_scenes(labels: LabelSet, found: Survey, info: ModelInfo) -> Loaded:
         grid, boxes = tray.grid, boxes * tray.scale
         cell_px = working_cell_px(info, grid)
         boxes = np.hstack([grid.to_tray(boxes[:, :2]), boxes[:, 2:] / grid.cell_px]) * cell_px
-        pixels = level_cells(straighten(tray.pixels, grid, cell_px), cell_px)
+        pixels = tray_view(info, tray.pixels, grid, cell_px)
         boxes = boxes[((boxes[:, :2] >= 0) & (boxes[:, :2] < pixels.shape[1::-1])).all(axis=1)]
         return [TrayScene(pixels, boxes, np.zeros(len(boxes), int), cell_px)]
 
     return _load_all(labels, load, "scaled by the size of their seeds")
 
 
-def cell_scenes(labels: LabelSet, found: Survey, side_px: int) -> Loaded:
+def cell_scenes(labels: LabelSet, found: Survey, info: ModelInfo) -> Loaded:
     """One square Scene for each labelled cell, whose class id indexes `found.cell_classes`."""
+    side_px = round(info.preprocessing.size_px)
 
     def load(photo: LabelledPhoto, gridless: list[Path]) -> list[Scene]:
         if is_cell_picture(photo):
-            return _cells([to_square(read_photo(photo.path), side_px)], photo.class_ids)
+            return _cells([cell_view(info, read_photo(photo.path))], photo.class_ids)
         try:
             tray = _read_tray(photo, lambda grid: side_px)
         except GridError:
             gridless.append(photo.path)
             if not found.whole_cells:
                 return []
-            return _cells(_cut_round_boxes(photo, found.share_of_cell, side_px), photo.class_ids)
+            pictures = _cut_round_boxes(photo, found.share_of_cell)
+            return _cells([cell_view(info, picture) for picture in pictures], photo.class_ids)
         if found.whole_cells:
             class_ids = cell_class_ids(photo.boxes * tray.scale, photo.class_ids, tray.grid)
         else:
-            class_ids = tray.grid.count_points(seed_boxes(photo, labels.classes)[:, :2] * tray.scale).clip(
-                0, 2
-            )
-        return _cells(
-            list(cut_cells(straighten(tray.pixels, tray.grid, side_px), side_px)), class_ids.ravel()
-        )
+            centres = seed_boxes(photo, labels.classes)[:, :2] * tray.scale
+            class_ids = tray.grid.count_points(centres).clip(0, 2)
+        cells = cut_cells(tray_view(info, tray.pixels, tray.grid, side_px), side_px)
+        return _cells(list(cells), class_ids.ravel())
 
     return _load_all(labels, load, "cut up by their boxes" if found.whole_cells else "left out")
 
@@ -152,12 +160,10 @@ def _grid_round(boxes: np.ndarray, share: float) -> Grid:
     return Grid(middle + (tray_nodes(rows, columns) - (columns / 2, rows / 2)) * cell_px, partial=True)
 
 
-def _cut_round_boxes(photo: LabelledPhoto, share: float, side_px: int) -> list[np.ndarray]:
+def _cut_round_boxes(photo: LabelledPhoto, share: float) -> list[np.ndarray]:
     pixels = to_8bit(read_photo(photo.path))
     cell_px = max(1, round(float(np.median(box_sizes_px(photo.boxes))) / share)) if len(photo.boxes) else 1
-    return [
-        to_square(cv2.getRectSubPix(pixels, (cell_px, cell_px), (x, y)), side_px) for x, y, *_ in photo.boxes
-    ]
+    return [cv2.getRectSubPix(pixels, (cell_px, cell_px), (x, y)) for x, y, *_ in photo.boxes]
 
 
 def _cells(pictures: list[np.ndarray], class_ids: np.ndarray) -> list[Scene]:

@@ -11,7 +11,6 @@ from seedsight.detection.runtime import open_runtime
 from seedsight.training.export import with_changes
 from seedsight.training.tray_scenes import TrayScene
 from seedsight.trays.cells import COUNTED_STATES
-from seedsight.trays.grid import Grid, tray_nodes
 from seedsight.trays.scoring import cell_figures, confusion_table
 from seedsight.trays.seed_counts import count_seeds, find_candidates
 
@@ -26,7 +25,7 @@ def with_thresholds(model: ModelFile, validation: Sequence[TrayScene]) -> tuple[
     """The model with the thresholds that suit the validation trays, and its figures on them."""
     detector = Detector(model.info, open_runtime(model, "onnxruntime"))
     found = [find_candidates(detector, tray.pixels, tray.cell_px) for tray in validation]
-    true = np.concatenate([_true_counts(tray) for tray in validation])
+    true = np.concatenate([tray.seed_counts() for tray in validation])
     strongest, second = (np.concatenate([tray.score_at(rank) for tray in found]) for rank in (0, 1))
     first = _best_threshold(strongest, true > 0, USUAL_FIRST)
     extra = max(_best_threshold(second, true > 1, USUAL_EXTRA), first)
@@ -36,11 +35,6 @@ def with_thresholds(model: ModelFile, validation: Sequence[TrayScene]) -> tuple[
     verdicts = [count_seeds(tray, model.info) for tray in found]
     said = np.concatenate([np.where(tray.unsure, 3, tray.seeds.clip(0, 2)) for tray in verdicts])
     return model, cell_figures(Confusion(COUNTED_STATES, confusion_table(true.clip(0, 2), said, 3)))
-
-
-def _true_counts(tray: TrayScene) -> np.ndarray:
-    rows, columns = np.floor_divide(tray.pixels.shape[:2], tray.cell_px)
-    return Grid(tray_nodes(rows, columns) * tray.cell_px).count_points(tray.boxes[:, :2]).ravel()
 
 
 def _best_threshold(scores: np.ndarray, true: np.ndarray, usual: float) -> float:

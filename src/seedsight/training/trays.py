@@ -1,8 +1,9 @@
-"""What `train --job tray` does: a seed detector from seed boxes, or else a classifier of whole cells."""
+"""What `train --job tray` does: a model that counts seeds from their boxes, or one that names whole cells."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -13,7 +14,8 @@ from seedsight.errors import InputError
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.scene import Scene
 from seedsight.training.classifier import finish_classifier, fit_classifier
-from seedsight.training.detector import finish_detector, fit_detector
+from seedsight.training.counted_cells import finish_counted_cells, fit_counted_cells
+from seedsight.training.detector import export_detector, fit_detector
 from seedsight.training.export import build_network, with_changes, with_history
 from seedsight.training.lesson import Lesson, identity_of
 from seedsight.training.loop import Progress, Settings
@@ -62,7 +64,8 @@ def teach_tray(lesson: Lesson) -> ModelFile:
         mirrored=network == "cells" or recipe.output == "centres",
         provenance=Provenance(data=lesson.data.resolve().name),
     )
-    plan = _cell_course if recipe.output == "classes" else _seed_course
+    whole_cells = recipe.output == "classes" and (found.whole_cells or not recipe.uses_seed_boxes)
+    plan = _cell_course if whole_cells else _seed_course
     course = plan(lesson, (training, validation), found, info, recipe)
     start = replace(lesson, network=network).starting_model(shipped_path("tray"))
     megapixels = sum(scene.pixels.size for scene in course.validation) / 3e6
@@ -83,8 +86,7 @@ def _gentler(recipe: Recipe, photos: int) -> Recipe:
 def _cell_course(
     lesson: Lesson, parts: tuple[LabelSet, LabelSet], found: Survey, info: ModelInfo, recipe: Recipe
 ) -> _Course:
-    side_px = round(info.preprocessing.size_px)
-    training, validation = (lesson.reported(cell_scenes(part, found, side_px)) for part in parts)
+    training, validation = (lesson.reported(cell_scenes(part, found, info)) for part in parts)
     counts = Counter(info.classes[cell.class_ids[0]] for cell in training)
     lesson.on_note(
         "judging whole cells; learning from " + ", ".join(f"{counts[n]} {n}" for n in info.classes)
@@ -107,22 +109,29 @@ def _seed_course(
         )
     if not any(map(seeds_meant_by, parts[0].classes)):
         raise InputError("only empty cells are labelled; label the other cells too, or each seed")
-    cell_px = round(info.preprocessing.size_px * float(np.clip(1 / found.share_of_cell, *CELL_SEEDS)))
+    seeds_across = 1 if info.output == "classes" else float(np.clip(1 / found.share_of_cell, *CELL_SEEDS))
+    cell_px = round(info.preprocessing.size_px * seeds_across)
     info = info.model_copy(update={"cell_px": cell_px, "tray_cells": found.tray_cells})
     lesson.on_note(f"counting seeds, which are about {found.share_of_cell:.0%} of a cell across")
     training, validation = (lesson.reported(tray_scenes(part, found, info)) for part in parts)
+    if info.output == "classes":
+        fit = partial(fit_counted_cells, soils=_bare_soils(lesson, cell_px))
+        return _Course(info, recipe, training, validation, fit, finish_counted_cells)
     if isinstance(recipe.sample, SoilCrops):
-        steps = min(lesson.steps or np.inf, _STEPS_A_MINUTE * lesson.minutes)
-        soils = render_bare_soils(int(np.clip(steps / _STEPS_A_SOIL, 8, _MOST_SOILS)), cell_px)
-        recipe = replace(recipe, sample=Transplanting(recipe.sample, soils))
+        recipe = replace(recipe, sample=Transplanting(recipe.sample, _bare_soils(lesson, cell_px)))
     return _Course(info, recipe, training, validation, fit_detector, _finish_seed_model)
+
+
+def _bare_soils(lesson: Lesson, cell_px: int) -> list[Scene]:
+    steps = min(lesson.steps or np.inf, _STEPS_A_MINUTE * lesson.minutes)
+    return render_bare_soils(int(np.clip(steps / _STEPS_A_SOIL, 8, _MOST_SOILS)), cell_px)
 
 
 def _finish_seed_model(
     network: nn.Module, validation: Sequence[Scene], info: ModelInfo
 ) -> tuple[ModelFile, dict[str, float]]:
-    model, _ = finish_detector(network, validation[:1], info.model_copy(update={"mirrored": False}))
-    return with_thresholds(with_changes(model, mirrored=info.mirrored), cast(Sequence[TrayScene], validation))
+    model = export_detector(network, validation[:1], info)
+    return with_thresholds(model, cast(Sequence[TrayScene], validation))
 
 
 def _train(lesson: Lesson, course: _Course, settings: Settings) -> ModelFile:

@@ -18,7 +18,7 @@ from seedsight.trays.grid import Grid
 from seedsight.trays.grid_search import find_grid
 from seedsight.trays.layout import Layout
 from seedsight.trays.seed_counts import count_seeds, find_candidates
-from seedsight.trays.views import cut_cells, level_cells, read_tray, straighten
+from seedsight.trays.views import cell_view, cut_cells, read_tray, tray_view
 
 MAX_TARGET = 100
 MIN_CELL_PX = 16
@@ -75,14 +75,12 @@ class TrayInspector:
         self.check_target(target)
         cell_px = working_cell_px(self.info, grid, layout)
         _check_view(pixels, grid, cell_px)
-        straight = straighten(pixels, grid, cell_px)
+        view = tray_view(self.info, pixels, grid, cell_px)
         if self.info.output == "classes":
-            judged = self.judge_cell_pictures(cut_cells(straight, cell_px))
+            judged = self._classify(cut_cells(view, cell_px))
             return TrayResult(grid, *_on_grid(grid, *judged), classes=self.classes)
         detector = Detector(self.info, self._forward)
-        verdicts = count_seeds(
-            find_candidates(detector, level_cells(straight, cell_px), cell_px), self.info, target
-        )
+        verdicts = count_seeds(find_candidates(detector, view, cell_px), self.info, target)
         states = np.where(verdicts.unsure, UNSURE, states_for(verdicts.seeds))
         boxes = np.hstack([grid.to_photo(verdicts.boxes[:, :2]), verdicts.boxes[:, 2:] * grid.cell_px])
         return TrayResult(grid, *_on_grid(grid, states, verdicts.seeds, verdicts.confidence), boxes, target)
@@ -95,6 +93,11 @@ class TrayInspector:
             raise InputError(
                 "this model counts seeds in whole trays, and cannot judge pictures of single cells"
             )
+        return self._classify([cell_view(self.info, cell) for cell in cells])
+
+    def _classify(
+        self, cells: Sequence[np.ndarray] | np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         probabilities = Classifier(self.info, self._forward).probabilities(cells)
         best, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
         sure_from = self.info.doubt[1] if self.info.doubt else 0

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seedsight.detection.classifier import to_square
+from seedsight.detection.model_file import ModelInfo
 from seedsight.media.depth import as_rgb, to_8bit
 from seedsight.media.photos import read_reduced_photo
 from seedsight.trays.grid import Grid, checked_corners
@@ -43,6 +45,18 @@ def read_tray(
         return TrayPhoto(pixels, grid, scale)
     pixels, finer_scale = read_reduced_photo(path, round(min(pixels.shape[:2]) * shortfall))
     return TrayPhoto(pixels, grid.scaled(finer_scale / scale), finer_scale)
+
+
+def tray_view(info: ModelInfo, pixels: np.ndarray, grid: Grid, cell_px: int) -> np.ndarray:
+    """The tray square on. A model taught from seed boxes, which has a `cell_px`, sees its soil levelled."""
+    straight = straighten(pixels, grid, cell_px)
+    return level_cells(straight, cell_px) if info.cell_px else straight
+
+
+def cell_view(info: ModelInfo, picture: np.ndarray) -> np.ndarray:
+    """As `tray_view`, for a classifier and a picture of one cell."""
+    square = to_square(picture, round(info.preprocessing.size_px))
+    return level_cells(square, len(square)) if info.cell_px else square
 
 
 def straighten(pixels: np.ndarray, grid: Grid, cell_px: int) -> np.ndarray:
