@@ -1,10 +1,10 @@
 """Every experiment of the two papers, with our default networks beside theirs. Run it again to resume.
 
-python benchmarks/papers.py [../shared] [--out papers] [--only sizes ears belt trays compress]
-                            [--long-steps 12000] [--short-steps 2000] [--seeds 3] [--paper-settings]
+python benchmarks/papers.py [../shared] [--out papers] [--only sizes ears trays belt compress]
+                            [--effort 1] [--paper-settings]
 
 The long budget is for the papers' own networks and their plain versions, and the short one for every row.
-Each experiment leaves its models, table.csv and report.html in a folder of its own.
+Each leaves its models, table.csv and report.html in a folder of its own. --effort multiplies the steps.
 """
 
 import argparse
@@ -30,11 +30,8 @@ from seedsight.training.recipes import RECIPES, recipe_for
 
 IMPROVED, RESNET45 = "yolov5s-improved", "cbam-resnet45"
 DETECTORS = [IMPROVED, "yolov5s"]
-OTHER_DETECTORS = [
-    *(f"{IMPROVED}+no-{change}" for change in ("gamma", "cbam", "ciou")),
-    "yolov3",
-    "faster-rcnn",
-]
+ABLATION = [*DETECTORS, *(f"{IMPROVED}+no-{change}" for change in ("gamma", "cbam", "ciou"))]
+BASELINES = ["yolov3", "faster-rcnn"]
 CLASSIFIERS = [RESNET45, f"{RESNET45}+no-cbam"]
 VARIANTS = ("se", "se+filters=128", "se+filters=512", "filters=128", "filters=512", "bn-after-relu")
 OTHER_CLASSIFIERS = [
@@ -45,7 +42,7 @@ OTHER_CLASSIFIERS = [
     "resnet50",
 ]
 SIZED = [
-    *("centres", "centres-belt", *DETECTORS, f"{IMPROVED}+keep=0.6", "yolov3", "faster-rcnn"),
+    *("centres", "centres-belt", *DETECTORS, f"{IMPROVED}+keep=0.6", *BASELINES),
     *("cells", *CLASSIFIERS, *OTHER_CLASSIFIERS),
 ]
 
@@ -64,26 +61,11 @@ def named(args, network):
     return f"{network}+paper" if args.paper_settings and network not in RECIPES else network
 
 
-def compare(args, name, data, ours, main, others):
-    failures = 0
-    for budget, steps, networks in (
-        ("long", args.long_steps, main),
-        ("short", args.short_steps, main + others),
-    ):
-        print(f"## {name}, {steps} steps\n", flush=True)
-        listed = ",".join(named(args, network) for network in ours + networks)
-        options = (
-            "--network",
-            listed,
-            "--steps",
-            steps,
-            "--seeds",
-            args.seeds,
-            "--out",
-            args.out / f"{name}-{budget}",
-        )
-        failures += seedsight("compare", *data, *options)
-    return failures
+def compare(args, name, data, networks, steps, *, seeds=1, points=1):
+    print(f"## {name}: {steps * args.effort} steps, {seeds} seeds\n", flush=True)
+    listed = ",".join(named(args, network) for network in networks)
+    budget = "--steps", steps * args.effort, "--seeds", seeds, "--points", points
+    return seedsight("compare", *data, "--network", listed, *budget, "--out", args.out / name)
 
 
 def sizes(args):
@@ -103,48 +85,59 @@ def sizes(args):
 
 def ears(args):
     data = args.shared / "data/ears/train", "--val", args.shared / "data/ears/val"
-    return compare(args, "ears", data, ["centres"], DETECTORS, OTHER_DETECTORS)
+    return (
+        compare(args, "ears-long", data, ["centres", *DETECTORS], 3000, points=4)
+        + compare(args, "ears-short", data, ["centres", *ABLATION], 300, seeds=3)
+        + compare(args, "ears-short", data, ["centres", *ABLATION, *BASELINES], 300)
+    )
 
 
 def trays(args):
-    data = args.shared / "data/trays/train", "--test", args.shared / "data/trays/test", "--job", "tray"
-    return compare(args, "trays", data, ["centres-tray", "cells"], CLASSIFIERS, OTHER_CLASSIFIERS)
+    train, test = args.shared / "data/trays/train", args.shared / "data/trays/test"
+    data = train, "--val", train / "sowing-a", "--test", test, "--job", "tray"
+    main = ["centres-tray", "cells", *CLASSIFIERS]
+    return (
+        compare(args, "trays-long", data, main, 2500, points=4)
+        + compare(args, "trays-short", data, [*CLASSIFIERS, f"{RESNET45}+se"], 300, seeds=3)
+        + compare(args, "trays-short", data, main + OTHER_CLASSIFIERS, 300)
+    )
 
 
 def belt(args):
     folder = args.out / "belt-frames"
-    for seed, (part, frames) in enumerate((("train", args.belt_frames), ("val", args.belt_frames // 4))):
+    for seed, (part, frames) in enumerate((("train", 80), ("val", 20))):
         render_belt_frames(folder / part, frames, seed)
     data = folder / "train", "--val", folder / "val", "--job", "sort"
-    failures = compare(args, "belt", data, ["centres-belt"], DETECTORS, OTHER_DETECTORS)
-    print("## Table 5, simulated: by the network's own classes, then through the sorter\n")
-    print("| Run | TP | TN | FP | FN | Accuracy | Clean bin | Lone plain kept |\n" + "| --- " * 8 + "|")
-    lot = {"speed_mm_s": 67, "pitch_mm": 30, "drops": args.belt_drops}
-    rig = change_rig(calibrated(simulation=lot, camera={"frame_rate_hz": 5}), simulation={"seed": 9})
+    failures = compare(args, "belt-long", data, ["centres-belt", *DETECTORS], 800, points=4)
+    failures += compare(args, "belt-short", data, ["centres-belt", *ABLATION, *BASELINES], 150)
+    table_five(args)
+    through_the_sorter(args)
+    return failures
+
+
+def table_five(args):
+    print("## Table 5, simulated: by the network's own classes\n")
+    print("| Run | TP | TN | FP | FN | Accuracy |\n" + "| --- " * 6 + "|")
     for path in sorted(args.out.glob("belt-*/*/seed-0/run.json")):
         if result := read_run(path).result:
             (tp, *missed), (plain_as_glowing, *plain), (phantoms, *_) = result.confusion
             tn, fp, fn = sum(plain), plain_as_glowing + phantoms, sum(missed)
-            bins = (
-                Trial(rig, detector=Detector.load(path.with_name("model.onnx"), runtime="onnxruntime"))
-                .run()
-                .machine.bins
-            )
-            shares = (
-                (tp + tn) / (tp + tn + fp + fn),
-                bins.purity if bins.clean else np.nan,
-                bins.lone_plain_kept,
-            )
-            cells = [
-                path.parents[1].relative_to(args.out),
-                tp,
-                tn,
-                fp,
-                fn,
-                *(f"{share:.1%}" for share in shares),
-            ]
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
-    return failures
+            run, accuracy = path.parents[1].relative_to(args.out), (tp + tn) / (tp + tn + fp + fn)
+            print(f"| {run} | {tp} | {tn} | {fp} | {fn} | {accuracy:.1%} |")
+
+
+def through_the_sorter(args):
+    print("\n## The exported files in the simulated sorter\n")
+    print("| Network | Clean bin | Purity | Lone plain kept |\n" + "| --- " * 4 + "|")
+    lot = {"speed_mm_s": 67, "pitch_mm": 30, "drops": 300}
+    rig = change_rig(calibrated(simulation=lot, camera={"frame_rate_hz": 5}), simulation={"seed": 9})
+    for path in sorted(args.out.glob("belt-long/*/seed-0/model.onnx")):
+        bins = Trial(rig, detector=Detector.load(path, runtime="onnxruntime")).run().machine.bins
+        purity = bins.purity if bins.clean else np.nan
+        print(
+            f"| {path.parents[1].name} | {bins.clean} | {purity:.1%} | {bins.lone_plain_kept:.1%} |",
+            flush=True,
+        )
 
 
 def render_belt_frames(folder, count, seed):
@@ -178,11 +171,11 @@ def render_belt_frames(folder, count, seed):
 def compress(args):
     model = run_folder(args.out / "ears-long", named(args, IMPROVED), 0) / "model.onnx"
     data = args.shared / "data/ears/train", "--val", args.shared / "data/ears/val"
-    tuning = "--keep", 0.6, "--steps", max(args.long_steps // 3, 1), "--minutes", 100_000
+    tuning = "--keep", 0.6, "--steps", 600 * args.effort, "--minutes", 100_000
     failures = 0
     for method, options in (("prune", tuning), ("int8", ())):
         print(f"## {IMPROVED} on ears: {method}\n", flush=True)
-        out = args.out / "compress" / f"{method}-{args.long_steps}.onnx"
+        out = args.out / "compress" / f"{method}.onnx"
         if out.with_suffix(".txt").exists():
             print(out.with_suffix(".txt").read_text())
         else:
@@ -199,11 +192,7 @@ def main():
     parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
     parser.add_argument("--out", type=Path, default=Path("papers"))
     parser.add_argument("--only", nargs="+", choices=experiments, default=experiments)
-    parser.add_argument("--long-steps", type=int, default=12_000)
-    parser.add_argument("--short-steps", type=int, default=2_000)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--belt-frames", type=int, default=200)
-    parser.add_argument("--belt-drops", type=int, default=1_000)
+    parser.add_argument("--effort", type=int, default=1)
     parser.add_argument("--paper-settings", action="store_true", help="train their networks with +paper")
     args = parser.parse_args()
     sys.exit(sum(experiments[name](args) or 0 for name in args.only) > 0)

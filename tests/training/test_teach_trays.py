@@ -1,13 +1,16 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from seedsight.errors import InputError
+from seedsight.labels.scene import Scene
 from seedsight.media.photos import write_picture
 from seedsight.simulation.tray_body import random_tray
 from seedsight.simulation.trays import render_tray
+from seedsight.training.counted_cells import CellCrops
 from seedsight.training.lesson import Lesson
 from seedsight.training.teach import teach
 from seedsight.trays.inspection import TrayInspector
@@ -113,3 +116,24 @@ def test_unlabelled_trays_in_sub_folders_are_not_taken_for_classes(seedlings, tm
         write_picture(tmp_path / f"sowing-{number}/tray.png", tray.pixels)
     with pytest.raises(InputError, match="found no"):
         read_tray_labels(tmp_path)
+
+
+def test_seed_boxes_teach_a_classifier_that_is_not_misled_by_the_light(seed_boxes, tmp_path):
+    teach(Lesson(seed_boxes, "tray", tmp_path / "m.onnx", steps=80, network="cells"))
+    inspector, unseen = TrayInspector.load(tmp_path / "m.onnx"), trays(5, "kernels")[-1]
+    for exposure in (1, 0.5):
+        result = inspector.inspect((unseen.pixels * exposure).astype(np.uint8))
+        assert np.mean((result.states == "empty") == (unseen.seeds == 0)) > 0.85
+
+
+@pytest.mark.parametrize("side_px", [32, 64])
+def test_a_cell_crop_has_a_box_for_each_seed_that_shows(side_px):
+    rng, pixels = np.random.default_rng(0), np.zeros((128, 128, 3), np.uint8)
+    centres = [(32, 30), (90, 36), (100, 100)]
+    for centre in centres:
+        cv2.circle(pixels, centre, 3, (255, 255, 255), -1)
+    tray = Scene(pixels, np.array([(x + 0.5, y + 0.5, 7, 7) for x, y in centres]), np.zeros(3, int))
+    crops = [CellCrops(side_px, cell_px=64).cut(rng, tray) for _ in range(200)]
+    inner = [crop for crop in crops if not crop.pixels[[0, -1]].any() and not crop.pixels[:, [0, -1]].any()]
+    assert all((crop.pixels.max() > 128) == bool(len(crop.boxes)) for crop in inner)
+    assert np.mean([not len(crop.boxes) for crop in crops]) > 0.35  # a quarter of the cells are empty

@@ -11,7 +11,8 @@ from torch import nn
 from seedsight.errors import InputError
 from seedsight.files import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 shared the weights among the optimisers in another way, so their momentum starts afresh."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Checkpoint:
             stamp, (steps, spent_s) = arrays.pop("stamp"), arrays.pop("position")
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path} is damaged; delete it to train from the start") from error
-        if stamp != self._stamp:
+        if stamp not in (self._stamp, f"1 {self.fingerprint}"):
             raise InputError(
                 f"{self.path} holds an unfinished training with other photos, settings or version; "
                 "delete it, or choose another --out"
@@ -54,7 +55,7 @@ class Checkpoint:
             }
 
         network.load_state_dict(under("network/"))
-        for number, optimiser in enumerate(optimisers):
+        for number, optimiser in enumerate(optimisers if stamp == self._stamp else []):
             state = optimiser.state_dict()
             weights = [weight for group in state["param_groups"] for weight in group["params"]]
             state["state"] = {weight: saved for weight in weights if (saved := under(f"{number}/{weight}/"))}

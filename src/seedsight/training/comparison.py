@@ -1,7 +1,6 @@
 """Training several networks on one split. Each run keeps its own folder, so any can be resumed."""
 
 import hashlib
-import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,9 +12,10 @@ from torch import nn
 
 from seedsight.detection.model_file import read_model
 from seedsight.errors import InputError, SeedsightError
-from seedsight.files import read_text, write_text
+from seedsight.files import write_text
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.splits import without_copies_of
+from seedsight.settings import read_json
 from seedsight.training.checkpoint import Checkpoint
 from seedsight.training.export import export, write_model
 from seedsight.training.lesson import Lesson, identity_of
@@ -102,13 +102,7 @@ def run_folder(out: Path, network: str, seed: int) -> Path:
 
 
 def read_run(path: Path) -> Run:
-    try:
-        values = json.loads(read_text(path))
-        if values["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path}: made by a newer seedsight (format {values['format_version']})")
-        return Run.model_validate(values)
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: damaged; delete its folder to train that network again") from error
+    return read_json(path, Run, FORMAT_VERSION)
 
 
 def _saved_or(new: Run, lesson: Lesson) -> Run:
