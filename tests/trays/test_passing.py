@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import cache
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from seedsight.errors import HardwareError
 from seedsight.media.frames import Frame
 from seedsight.simulation.seeding_line import BeltCamera, Seeder, tray_pictures
+from seedsight.trays import passing
 from seedsight.trays.grid import GridError
 from seedsight.trays.layout import Layout
 from seedsight.trays.passing import Passed, passing_trays
@@ -57,6 +59,14 @@ def test_a_tray_that_fills_the_view_is_taken_in_the_middle(picture_of):
     assert trays_seen(camera, path_through(camera, step=0.04)) == [0, 1]
 
 
+def test_the_first_tray_is_not_searched_for_in_every_frame(picture_of, monkeypatch):
+    camera, find_grid = BeltCamera(picture_of, 1), Mock(wraps=passing.find_grid)
+    monkeypatch.setattr(passing, "find_grid", find_grid)
+    travels_px = np.arange(0, 1.3, 0.02) * camera.pitch_px
+    assert trays_seen(camera, travels_px) == [0]
+    assert find_grid.call_count < len(travels_px) / 2
+
+
 def test_someone_who_walks_past_a_resting_tray_does_not_make_it_a_new_one(picture_of):
     camera = BeltCamera(picture_of, 2)
     travels_px = path_through(camera, *[1.1] * 5)
@@ -88,18 +98,19 @@ def test_trays_swapped_between_frames_are_told_apart_by_their_soil(picture_of):
     assert [tray.frame.number // 8 for tray in passing_trays(frames)] == [0, 1, 2]
 
 
-def test_a_tray_that_is_never_whole_is_reported(picture_of):
-    camera = BeltCamera(picture_of, TRAYS)
+@pytest.mark.parametrize(("trays", "cut", "seen"), [(TRAYS, 1, [0, 2, None]), (2, 0, [1, None])])
+def test_a_tray_that_is_never_whole_is_reported(picture_of, trays, cut, seen):
+    camera = BeltCamera(picture_of, trays)
     travels_px = path_through(camera)
 
-    def cut_off_the_second(frame):
-        start = round(frame.pixels.shape[1] + camera.pitch_px - travels_px[frame.number])
+    def cut_off(frame):
+        start = round(frame.pixels.shape[1] + cut * camera.pitch_px - travels_px[frame.number])
         columns = slice(max(start, 0), max(start + picture_of(1).shape[1], 0))
         frame.pixels[:, columns] = np.roll(frame.pixels[:, columns], -50, axis=0)
         frame.pixels[-70:, columns] = (70, 95, 110)
         return frame
 
-    assert sorted(trays_seen(camera, travels_px, cut_off_the_second), key=str) == [0, 2, None]
+    assert sorted(trays_seen(camera, travels_px, cut_off), key=str) == seen
 
 
 def test_the_tray_in_view_is_handed_on_before_a_camera_failure(picture_of):

@@ -30,7 +30,6 @@ def lock_on(sampler: CellSampler, guess: Guess) -> tuple[Lattice, CellPattern] |
             return None
         pattern = CellPattern(patches, weights)
     assert pattern
-    assert pattern
     centre, outline = pattern.cell_centre()
     if outline < MIN_OUTLINE or pattern.repeats_within():
         return None

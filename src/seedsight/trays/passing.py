@@ -82,6 +82,8 @@ class _Watch:
         """Points of the belt that carry a tray which has not been inspected."""
         self._reason = "no tray was found"
         self._any_passed = False
+        self._found: Sighting | None = None
+        """What the last search found, whole or not."""
         self._looked_s = -np.inf
         self._looked_travel_px = self._belt.travel_px
         self._looked_view = -self._belt.view - 1
@@ -113,7 +115,7 @@ class _Watch:
         if moved_px < LOOK_EVERY_VIEW_SHARE * view_px:
             return False
         if not self._trays or self._trays[-1].held:
-            return True
+            return bool(moved_px >= self._cautious_stride_px(axis))
         newest = self._trays[-1].last
         tray_px = newest.size_px[axis]
         room_px = max(view_px - tray_px, 0)
@@ -121,6 +123,17 @@ class _Watch:
         # The next tray lies a tray's length behind, and is whole within half the room of the middle.
         next_in_reach = off_centre_px + room_px / 2 > QUIET_TRAY_SHARE * tray_px
         return bool(next_in_reach and moved_px >= min(room_px, tray_px) / LOOKS_WHILE_WHOLE)
+
+    def _cautious_stride_px(self, axis: int) -> float:
+        """Travel between looks at a tray of unknown length, which once whole is so until its front leaves."""
+        if self._found is None:
+            return 0
+        view_px, forward = self._size_px[axis], self._belt.travel_px[axis] > self._looked_travel_px[axis]
+        places_px = self._found.grid.outline[:, axis]
+        ahead_px = view_px - places_px.max() if forward else places_px.min()
+        # A tray that is never whole is noted from when it reaches the middle, so that moment is not passed.
+        to_middle_px = ahead_px - view_px / 2
+        return float(min(ahead_px / LOOKS_WHILE_WHOLE, to_middle_px if to_middle_px > 0 else np.inf))
 
     def _look(self, frame: Frame) -> Iterator[Sighting]:
         self._looked_s, self._looked_view = frame.time_s, self._belt.view
@@ -135,9 +148,11 @@ class _Watch:
 
     def _search(self, frame: Frame) -> Sighting | None:
         """A usable view of a tray. Any other tray in the middle of the frame is noted as unclaimed."""
-        middle_px = self._size_px / 2 - self._belt.travel_px
+        middle_px, self._found = self._size_px / 2 - self._belt.travel_px, None
         try:
-            sighting = Sighting(frame, find_grid(frame.pixels, self._layout), self._belt.travel_px)
+            sighting = self._found = Sighting(
+                frame, find_grid(frame.pixels, self._layout), self._belt.travel_px
+            )
         except NoTrayError:
             return None
         except GridError as error:
