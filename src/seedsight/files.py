@@ -23,6 +23,15 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
+def refuse_wrong_kind(path: Path, *, folder: bool) -> None:
+    """Stop before any work is done if a folder, or else a file, cannot be made under this name."""
+    if path.is_dir() and not folder:
+        raise InputError(f"{path} is a folder; name the file to write")
+    for needed in (path, *path.parents) if folder else path.parents:
+        if needed.exists() and not needed.is_dir():
+            raise InputError(f"{needed} is a file, where a folder is needed; choose another name")
+
+
 def refuse_existing(path: Path, overwrite: bool) -> None:
     """Stop before any work is done if it would replace a file, or write into a used folder."""
     used = any(path.iterdir()) if path.is_dir() else path.exists()

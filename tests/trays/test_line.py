@@ -15,6 +15,7 @@ from seedsight.errors import HardwareError, InputError
 from seedsight.hardware.reseeder import ReseedStation
 from seedsight.media.photos import write_picture
 from seedsight.media.video import write_video
+from seedsight.operation.line_source import watch_source
 from seedsight.records.shifts import find_shift, shift_trays
 from seedsight.records.store import open_store
 from seedsight.records.trays import ShiftLog
@@ -74,6 +75,16 @@ def test_a_video_of_two_trays_gives_two(cli, picture_of, tmp_path):
     assert finished.returncode == 0
     assert [line[:12] for line in finished.stdout.splitlines()] == ["s-0001: 8x16", "s-0002: 8x16"]
     assert "nozzle of row 3" in finished.stderr
+
+
+def test_a_source_that_is_not_there_is_named(tmp_path):
+    with open_store(tmp_path, create=True) as store:
+        line = Line(TrayInspector.load(), ShiftLog(store))
+        with (
+            pytest.raises(InputError, match="incomming: no such video or folder"),
+            watch_source(line, str(tmp_path / "incomming")),
+        ):
+            pass
 
 
 def test_sending_stops_at_a_tray_with_no_plan(photos, tmp_path):

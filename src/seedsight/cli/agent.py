@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from seedsight.cli.options import KeysFolder
+from seedsight.cli.options import KeysFolder, file_to_write
 
 
 def agent(
@@ -14,7 +14,10 @@ def agent(
     unit: Annotated[bool, typer.Option("--unit", help="Print a systemd unit for this wiring file.")] = False,
     park: Annotated[bool, typer.Option("--park", help="Drive every gate to reject, and stop.")] = False,
     emulate: Annotated[
-        Path | None, typer.Option(metavar="LOG", help="Move nothing, and add each move to this CSV file.")
+        Path | None,
+        typer.Option(
+            metavar="LOG", help="Move nothing, and add each move to this CSV file.", callback=file_to_write
+        ),
     ] = None,
     lanes: Annotated[int, typer.Option(min=1, help="Gates to emulate when there is no wiring file.")] = 3,
     keys: KeysFolder = None,

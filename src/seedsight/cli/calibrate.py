@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from seedsight.cli.options import file_to_write
+
 
 def calibrate(
     plain: Annotated[Path | None, typer.Option(help="A video of plain kernels on the running belt.")] = None,
@@ -13,7 +15,8 @@ def calibrate(
         Path | None, typer.Option(help="A rig file. Without videos, its own camera is used.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Where to write the calibrated rig. Default: into --rig.")
+        Path | None,
+        typer.Option(help="Where to write the calibrated rig. Default: into --rig.", callback=file_to_write),
     ] = None,
     lanes: Annotated[int | None, typer.Option(help="Number of lanes.")] = None,
     view_mm: Annotated[float | None, typer.Option(help="Length of belt in the picture.")] = None,

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from seedsight.cli.lessons import reported_lesson
+from seedsight.cli.options import folder_to_write
 
 USUAL_NETWORKS = {
     "count": ["centres", "yolov5s-improved", "yolov5s"],
@@ -18,9 +19,10 @@ A_YEAR_MINUTES = 525_600
 
 def compare(
     data: Annotated[Path, typer.Argument(help="Labelled photos, as for `train`.")],
-    out: Annotated[Path, typer.Option(help="A folder for the models, table.csv and report.html.")] = Path(
-        "comparison"
-    ),
+    out: Annotated[
+        Path,
+        typer.Option(help="A folder for the models, table.csv and report.html.", callback=folder_to_write),
+    ] = Path("comparison"),
     network: Annotated[
         list[str] | None,
         typer.Option(help="Repeatable, or a list with commas. [default: ours and the paper's]"),

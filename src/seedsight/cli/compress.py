@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from seedsight.cli.lessons import reported_lesson
+from seedsight.cli.options import file_to_write
 
 compress = typer.Typer(help="Make a model smaller and faster.", no_args_is_help=True, rich_markup_mode=None)
 
 Model = Annotated[Path, typer.Argument(help="A taught model.")]
 Data = Annotated[Path, typer.Argument(help="The labelled photos that it was taught on.")]
-Out = Annotated[Path, typer.Option(help="The model file to write.")]
+Out = Annotated[Path, typer.Option(help="The model file to write.", callback=file_to_write)]
 Val = Annotated[Path | None, typer.Option(help="Validation photos; else a fifth is set aside.")]
 Runtime = Annotated[str, typer.Option(help="The runtime on which to measure: onnxruntime or openvino.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as one JSON line.")]

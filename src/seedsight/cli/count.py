@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seedsight.cli.options import Overwrite, Runtime, SeedPx
+from seedsight.cli.options import Overwrite, Runtime, SeedPx, folder_to_write
 
 if TYPE_CHECKING:
     from seedsight.counting.report import PhotoReport
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 def count(
     paths: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.", readable=False)],
     model: Annotated[Path | None, typer.Option(help="A taught model, in place of the shipped one.")] = None,
-    out: Annotated[Path | None, typer.Option(help="A folder for marked pictures and CSV tables.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder for marked pictures and CSV tables.", callback=folder_to_write),
+    ] = None,
     ratio: Annotated[
         str | None, typer.Option(help="Test against a ratio, such as 3:1 for fluorescent to nonfluorescent.")
     ] = None,

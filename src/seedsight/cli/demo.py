@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from seedsight.cli.options import folder_to_write
+
 
 def demo(
-    out: Annotated[Path, typer.Option(help="The folder for the pictures and tables.")] = Path(
-        "seedsight-demo"
-    ),
+    out: Annotated[
+        Path, typer.Option(help="The folder for the pictures and tables.", callback=folder_to_write)
+    ] = Path("seedsight-demo"),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier demo.")] = False,
 ) -> None:
     """Sort a simulated lot, inspect a rendered tray and count rendered seeds."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from seedsight.cli.options import Overwrite, Runtime, SeedPx
+from seedsight.cli.options import Overwrite, Runtime, SeedPx, folder_to_write
 from seedsight.errors import InputError
 
 
@@ -17,7 +17,10 @@ def evaluate(
     model: Annotated[
         Path | None, typer.Option(help="The model. The shipped one for loose seeds if not given.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="A folder for the P-R curve and confusion matrix.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder for the P-R curve and confusion matrix.", callback=folder_to_write),
+    ] = None,
     markers: Annotated[
         str | None,
         typer.Option(

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from seedsight.cli.batch import Batch
+from seedsight.cli.options import file_to_write
 from seedsight.errors import InputError, require_extra
 
 
@@ -29,7 +30,9 @@ def explain(
     mistakes: Annotated[
         Path | None, typer.Option(help="Labelled photos, for a gallery of the mistakes.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="An HTML file for the pictures.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="An HTML file for the pictures.", callback=file_to_write)
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON line for each picture.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier page.")] = False,
 ) -> None:

@@ -5,9 +5,13 @@ from typing import Annotated
 
 import typer
 
+from seedsight.cli.options import file_to_write
+
 
 def init(
-    out: Annotated[Path, typer.Argument(help="The rig file to write.")] = Path("rig.toml"),
+    out: Annotated[Path, typer.Argument(help="The rig file to write.", callback=file_to_write)] = Path(
+        "rig.toml"
+    ),
     camera: Annotated[
         str | None, typer.Option(help="basler:, genicam:FILE.cti, /dev/video0, rtsp://...")
     ] = None,

@@ -1,26 +1,28 @@
 """`seedsight line`: inspect each tray that passes a camera."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seedsight.cli.options import IncludeUnsure
+from seedsight.cli.options import IncludeUnsure, folder_to_write
 
 if TYPE_CHECKING:
     from seedsight.trays.line import Line
     from seedsight.trays.line_events import LineEvent
 
-SIMULATED = "simulated:"
-
 
 def line(
     source: Annotated[
-        str, typer.Argument(help=f"A camera's address, a video, a folder to watch, or {SIMULATED}")
+        str, typer.Argument(help="A camera's address, a video, a folder to watch, or simulated:")
     ],
-    out: Annotated[Path, typer.Option(help="Folder for the store, plans and reports; later runs add to it.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="Folder for the store, plans and reports; later runs add to it.", callback=folder_to_write
+        ),
+    ],
     machine: Annotated[Path | None, typer.Option(help="Machine file: tray size, nozzle map, PLC.")] = None,
     model: Annotated[Path | None, typer.Option(help="A taught tray model; else the shipped one.")] = None,
     layout: Annotated[str | None, typer.Option(help="Rows x columns; other trays are refused.")] = None,
@@ -34,6 +36,7 @@ def line(
 ) -> None:
     """Inspect each passing tray once, name blocked nozzles, and report on the shift. Ctrl-C ends it."""
     from seedsight.hardware.reseeder import ReseedStation
+    from seedsight.operation.line_source import SIMULATED_LINE, watch_source
     from seedsight.records.shift_report import write_shift_files
     from seedsight.records.store import STORE_NAME, open_store
     from seedsight.records.trays import ShiftLog
@@ -42,7 +45,8 @@ def line(
     from seedsight.trays.line import Line, LineSettings
     from seedsight.trays.machine import Machine, read_machine
 
-    if send and (machine is None or source == SIMULATED):
+    simulated = source == SIMULATED_LINE
+    if send and (machine is None or simulated):
         raise typer.BadParameter("--send needs --machine and real trays")
     settings = LineSettings(
         machine=read_machine(machine) if machine else Machine(),
@@ -52,40 +56,21 @@ def line(
         plans_folder=out / "plans",
     )
     inspector = TrayInspector.load(model)
-    with open_store(out / STORE_NAME, create=True) as store, ExitStack() as opened:
-        log = ShiftLog(store, shift, inspector.sha256, simulated=source == SIMULATED, pictures=pictures)
+    with open_store(out / STORE_NAME, create=True) as store:
+        log = ShiftLog(store, shift, inspector.sha256, simulated=simulated, pictures=pictures)
         running = Line(inspector, log, settings, ReseedStation(machine).send if send and machine else None)
         _stop_on_signal(running)
         try:
-            failed = _print_events(_events(running, source, once, opened), as_json)
+            with watch_source(running, source, once=once) as events:
+                if Path(source).is_dir() and not once:
+                    typer.echo(f"Watching {source}; Ctrl-C ends the shift.", err=True)
+                failed = _print_events(events, as_json)
         finally:
             if running.stored_earlier:
                 typer.echo(f"{running.stored_earlier} trays were already stored by an earlier run.", err=True)
             if log.added:
                 typer.echo(f"Shift report: {write_shift_files(store, log.shift, out)}", err=True)
     raise typer.Exit(1 if failed else 0)
-
-
-def _events(running: "Line", source: str, once: bool, opened: ExitStack) -> Iterator["LineEvent"]:
-    from seedsight.hardware.cameras import is_camera, open_camera
-    from seedsight.media.video import VideoFile
-
-    if source == SIMULATED:
-        from seedsight.simulation.seeding_line import demo_frames
-
-        return running.watch_frames(demo_frames())
-    if is_camera(source):
-        from seedsight.hardware.camera_settings import CameraSettings
-
-        # Trays need no calibrated brightness, so the camera keeps its own exposure control.
-        camera = open_camera(source, CameraSettings(fixed_brightness=False))
-        return running.watch_frames(opened.enter_context(closing(camera)))
-    path = Path(source)
-    if not path.is_dir():
-        return running.watch_frames(opened.enter_context(VideoFile(path)), path)
-    if not once:
-        typer.echo(f"Watching {path}; Ctrl-C ends the shift.", err=True)
-    return running.watch_folder(path, once)
 
 
 def _print_events(events: Iterator["LineEvent"], as_json: bool) -> bool:

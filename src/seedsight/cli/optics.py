@@ -7,17 +7,20 @@ from typing import Annotated
 
 import typer
 
+from seedsight.cli.options import Overwrite, file_to_write, folder_to_write
+
 optics = typer.Typer(help="Choose a lamp, filter and lens.", no_args_is_help=True, rich_markup_mode=None)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 
 
 @optics.command()
 def compare(
     folder: Annotated[Path, typer.Argument(help="Photos laid out as SET-UP/KERNEL-TYPE/photo.")],
     plain: Annotated[str | None, typer.Option(help="The kernel type without fluorescence.")] = None,
-    out: Annotated[Path | None, typer.Option(help="A folder for report.html and kernels.csv.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for report.html and kernels.csv.", callback=folder_to_write)
+    ] = None,
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -66,7 +69,9 @@ def plan(
     kernel_mm: Annotated[float, typer.Option(help="A kernel's size.")] = 10,
     speed_mm_s: Annotated[float | None, typer.Option(help="The belt's speed.")] = None,
     blur_px: Annotated[float, typer.Option(help="How far a kernel may move in one exposure.")] = 1,
-    out: Annotated[Path | None, typer.Option(help="An HTML file for the plots.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="An HTML file for the plots.", callback=file_to_write)
+    ] = None,
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:

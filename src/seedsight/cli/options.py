@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from seedsight.files import refuse_wrong_kind
+
 IncludeUnsure = Annotated[bool, typer.Option("--include-unsure", help="Reseed unsure cells too.")]
 KeysFolder = Annotated[Path | None, typer.Option(help="Folder of keys [default: ~/.config/seedsight].")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
@@ -12,3 +14,16 @@ Runtime = Annotated[str | None, typer.Option(help="What runs the model; `doctor`
 SeedPx = Annotated[
     float | None, typer.Option(min=4, help="The seeds' size in pixels. Worked out if not given.")
 ]
+
+
+def file_to_write(path: Path | None) -> Path | None:
+    """The callback of each option that names a file to write."""
+    if path:
+        refuse_wrong_kind(path, folder=False)
+    return path
+
+
+def folder_to_write(path: Path | None) -> Path | None:
+    if path:
+        refuse_wrong_kind(path, folder=True)
+    return path

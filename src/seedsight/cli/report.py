@@ -6,12 +6,16 @@ from typing import Annotated
 
 import typer
 
+from seedsight.cli.options import file_to_write
+
 
 def report(
     store: Annotated[Path, typer.Argument(help="A run's folder, or a records.sqlite file.")],
     lot: Annotated[str | None, typer.Option(help="The lot [default: the one sorted last].")] = None,
     shift: Annotated[str | None, typer.Option(help="Report on this shift of a tray line instead.")] = None,
-    out: Annotated[Path | None, typer.Option(help="[default: report.html beside the store]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="[default: report.html beside the store]", callback=file_to_write)
+    ] = None,
     checked: Annotated[int | None, typer.Option(help="Enter a sample: kernels checked by hand.")] = None,
     fluorescent: Annotated[int | None, typer.Option(help="How many of those glowed.")] = None,
     sample: Annotated[str, typer.Option(help="The sample's name; a further one needs another.")] = "1",

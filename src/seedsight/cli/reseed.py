@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from seedsight.cli.options import file_to_write
+
 reseed = typer.Typer(
     help="Set up a gantry or PLC, and send it reseed plans.", no_args_is_help=True, rich_markup_mode=None
 )
@@ -23,7 +25,9 @@ Cells = Annotated[
 
 @reseed.command()
 def init(
-    machine: Annotated[Path, typer.Argument(help="The file to write.")] = Path("machine.toml"),
+    machine: Annotated[Path, typer.Argument(help="The file to write.", callback=file_to_write)] = Path(
+        "machine.toml"
+    ),
     reseeder: Annotated[str | None, typer.Option(help="gantry or plc; leave out to reseed by hand.")] = None,
     overwrite: Overwrite = False,
 ) -> None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from seedsight.cli.options import folder_to_write
+
 if TYPE_CHECKING:
     from seedsight.console.access import Access
 
@@ -14,7 +16,10 @@ if TYPE_CHECKING:
 def serve(
     workspace: Annotated[
         Path | None,
-        typer.Option(help="The folder of rigs, records and models. Default: seedsight-workspace."),
+        typer.Option(
+            help="The folder of rigs, records and models. Default: seedsight-workspace.",
+            callback=folder_to_write,
+        ),
     ] = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Add a simulated rig and line, in a workspace of their own.")
@@ -26,7 +31,7 @@ def serve(
     token: Annotated[bool, typer.Option("--token", help="Ask for the token on this computer too.")] = False,
     line: Annotated[
         str | None,
-        typer.Option(help="The seeding line's camera, or a folder to watch. Default: the workspace's line/."),
+        typer.Option(help="The seeding line's camera, video or folder. Default: the workspace's line/."),
     ] = None,
     max_upload_mb: Annotated[
         float, typer.Option(min=0.1, max=4000, help="The largest photo accepted.")

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from seedsight.cli.options import folder_to_write
+
 if TYPE_CHECKING:
     from seedsight.operation.runs import Run
 
@@ -20,7 +22,9 @@ KEYS = "Type c to clear alarms, p to pause, r to resume or q to stop, then Enter
 
 def sort(
     rig: Annotated[Path, typer.Option(help="A calibrated rig file.")],
-    out: Annotated[Path, typer.Option(help="A folder for kernels.csv and the records.")],
+    out: Annotated[
+        Path, typer.Option(help="A folder for kernels.csv and the records.", callback=folder_to_write)
+    ],
     source: Annotated[
         str | None, typer.Argument(help="A video or a camera. Default: the rig's camera.")
     ] = None,

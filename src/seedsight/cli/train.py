@@ -7,11 +7,12 @@ from typing import Annotated, Literal
 import typer
 
 from seedsight.cli.lessons import reported_lesson
+from seedsight.cli.options import file_to_write
 
 
 def train(
     data: Annotated[Path, typer.Argument(help="Photos with YOLO, Pascal VOC, COCO or LabelMe labels.")],
-    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.", callback=file_to_write)],
     job: Annotated[Literal["count", "sort", "tray"], typer.Option(help="What the model is for.")] = "count",
     val: Annotated[Path | None, typer.Option(help="Validation photos; else a fifth is set aside.")] = None,
     minutes: Annotated[float, typer.Option(help="The time to spend, in all.")] = 5,

@@ -6,13 +6,16 @@ from typing import Annotated
 
 import typer
 
-from seedsight.cli.options import IncludeUnsure, Overwrite, Runtime
+from seedsight.cli.options import IncludeUnsure, Overwrite, Runtime, folder_to_write
 
 
 def tray(
     paths: Annotated[list[Path], typer.Argument(help="Photos of trays, or folders of them.", readable=False)],
     model: Annotated[Path | None, typer.Option(help="A taught model, in place of the one for maize.")] = None,
-    out: Annotated[Path | None, typer.Option(help="A folder for marked pictures and reseed plans.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder for marked pictures and reseed plans.", callback=folder_to_write),
+    ] = None,
     layout: Annotated[str | None, typer.Option(help="Such as 8x16. Any other tray is refused.")] = None,
     corners: Annotated[
         str | None, typer.Option(help="The cells' four outer corners in pixels, as 'x,y x,y x,y x,y'.")

@@ -9,10 +9,11 @@ from seedsight.console.crops import Crops
 from seedsight.console.lessons import Lessons
 from seedsight.console.rigs import Rigs
 from seedsight.console.samples import prepare_rig, sample_photo
-from seedsight.console.tray_jobs import SIMULATED_LINE, SeedingLine
+from seedsight.console.tray_jobs import SeedingLine
 from seedsight.console.trays import Trays
 from seedsight.console.workers import Workers
 from seedsight.console.workspace import Workspace
+from seedsight.operation.line_source import SIMULATED_LINE
 
 
 class Console:

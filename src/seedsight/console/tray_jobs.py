@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +10,13 @@ from seedsight.console.trays import Trays
 from seedsight.console.workers import Link, Worker, Workers
 from seedsight.console.workspace import Workspace
 from seedsight.errors import InputError
-from seedsight.hardware.camera_settings import CameraSettings
-from seedsight.hardware.cameras import is_camera, open_camera
 from seedsight.hardware.reseeder import ReseedStation
 from seedsight.media.drawing import start_picture
 from seedsight.media.frames import Frame
 from seedsight.media.photos import encode_picture
+from seedsight.operation.line_source import SIMULATED_LINE, watch_source
 from seedsight.records.store import open_store
 from seedsight.records.trays import ShiftLog
-from seedsight.simulation.seeding_line import demo_frames
 from seedsight.trays.inspection import TrayInspector
 from seedsight.trays.journal import Progress, journal_path
 from seedsight.trays.line import Line, LineSettings
@@ -28,7 +25,6 @@ from seedsight.trays.nozzles import Alarm
 from seedsight.trays.plan import Cell, Plan, PlanError
 from seedsight.trays.sending import resolve_cells, tray_progress
 
-SIMULATED_LINE = "simulated:"
 SIMULATED_TRAYS = 200
 SHOW_EVERY_S = 0.3
 
@@ -52,7 +48,7 @@ class _Watch:
 
 class SeedingLine:
     def __init__(self, workspace: Workspace, workers: Workers, trays: Trays, source: str) -> None:
-        """`source` is a camera's address, a folder or SIMULATED_LINE."""
+        """`source` is a camera's address, a video, a folder or SIMULATED_LINE."""
         self._workspace, self._workers, self._trays, self.source = workspace, workers, trays, source
         self.watching: Worker[LineView] | None = None
         self.sending: Worker[str] | None = None
@@ -105,26 +101,22 @@ def _watch_line(watch: _Watch, link: Link) -> None:
     def shown(frames: Iterable[Frame]) -> Iterator[Frame]:
         nonlocal view
         shown_s = 0.0
-        for frame in frames:
+        for frame in _paced(frames) if simulated else frames:
             if time.monotonic() - shown_s > SHOW_EVERY_S:
                 view = replace(view, picture=encode_picture(start_picture(frame.pixels, 640)[0]))
                 link.show(view)
                 shown_s = time.monotonic()
             yield frame
 
-    with open_store(watch.store) as store, ExitStack() as opened:
+    with open_store(watch.store) as store:
         log = ShiftLog(store, watch.shift, inspector.sha256, simulated=simulated)
         line = Line(
             inspector, log, watch.settings, ReseedStation(watch.send_to).send if watch.send_to else None
         )
-        if simulated:
-            events = line.watch_frames(shown(_paced(demo_frames(SIMULATED_TRAYS))))
-        elif is_camera(watch.source):
-            camera = open_camera(watch.source, CameraSettings(fixed_brightness=False))
-            events = line.watch_frames(shown(opened.enter_context(closing(camera))))
-        else:
-            events = line.watch_folder(Path(watch.source))
-        with link.stopped_by(line.stop):
+        with (
+            watch_source(line, watch.source, simulated_trays=SIMULATED_TRAYS, through=shown) as events,
+            link.stopped_by(line.stop),
+        ):
             for event in events:
                 view = replace(view, trays=view.trays + 1, alarms=event.active_alarms)
                 link.show(view)

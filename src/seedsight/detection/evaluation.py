@@ -72,6 +72,7 @@ class Evaluation:
 
     def save(self, folder: Path) -> None:
         """Write scores.json, confusion.png and, if there are curves, precision_recall.png."""
+        (folder / "precision_recall.png").unlink(missing_ok=True)  # An earlier run's must not pass for ours.
         write_text(folder / "scores.json", self.as_json() + "\n")
         _save_figure(confusion_figure(self.confusion), folder / "confusion.png")
         if self.curves:

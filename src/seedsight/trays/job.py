@@ -51,8 +51,6 @@ class TrayJob:
             )
         self._inspector, self._options, self._names = inspector, options, output_names(list(photos))
         if options.out:
-            if options.out.is_file():
-                raise InputError(f"{options.out} is a file; name a folder for the results")
             suffixes = (MARKED_SUFFIX, CELLS_SUFFIX, *PLAN_SUFFIXES)
             for name, suffix in product(self._names.values(), suffixes):
                 earlier = options.out / f"{name}{suffix}"
