@@ -76,6 +76,7 @@ def test_one_bad_sample_stores_none(bad, cause, store):
         "\ufeffHand checks;;;\r\n\r\nLot;BIN;Checked;Fluorescent\r\n"
         "A;Clean;1.500;0\r\n;;;\r\nA;CLEAN;300,0;2\r\n",
         "Glowing\tSample size\n0\t1500\n2\t300\n",
+        "lot,pass,bin,sample,checked,fluorescent\n,,,,1500,0\n,,,,300,2\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
@@ -84,6 +85,11 @@ def test_a_table_reads_the_same_however_it_was_saved(text, tmp_path):
         HandCheck(1500, 0, "A", sample="1"),
         HandCheck(300, 2, "A", sample="2"),
     ]
+
+
+def test_a_sample_keeps_its_lot_and_pass_under_their_other_names(tmp_path):
+    (tmp_path / "checks.csv").write_text("Batch,Pass no.,Checked,Fluorescent\nB,1,300,0\n")
+    assert read_hand_check_table(tmp_path / "checks.csv") == [HandCheck(300, 0, "B", pass_number=1)]
 
 
 @pytest.mark.parametrize("row", ["A,clean,5,6", "A,clean,5,", "A,good,5,0", ",clean,5,0", "A,clean,0,0"])

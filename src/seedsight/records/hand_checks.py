@@ -16,6 +16,8 @@ COUNTING_ERROR = 0.1
 """By how much a hand count of a whole bin may exceed the sorter's."""
 CHECKED = ("checked", "kernels_checked", "sample_size", "examined")
 FLUORESCENT = ("fluorescent", "fluorescent_kernels", "glowing", "off_types")
+LOT = ("lot", "lot_name", "lot_id", "lot_number", "lot_no", "lot_no.", "seed_lot", "batch")
+PASS = ("pass", "pass_number", "pass_no", "pass_no.")
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,8 @@ def read_hand_check_table(path: Path, lot: str | None = None) -> list[HandCheck]
     rows = zip(
         table.whole_numbers(CHECKED),
         table.whole_numbers(FLUORESCENT),
-        _texts(table, ("lot", "lot_name", "lot_id", "lot_number", "lot_no", "lot_no.")),
-        table.whole_numbers("pass") if table.find("pass") else [None] * len(table),
+        _texts(table, LOT),
+        table.whole_numbers(PASS) if _is_used(table, PASS) else [None] * len(table),
         _texts(table, "bin"),
         _texts(table, ("sample", "sample_name", "sample_id")),
         strict=True,
@@ -88,8 +90,13 @@ def read_hand_check_table(path: Path, lot: str | None = None) -> list[HandCheck]
     return checks
 
 
+def _is_used(table: Table, column: Column) -> bool:
+    """A form's column that nobody filled in counts as left out."""
+    return bool(table.find(column)) and any(table.texts(column))
+
+
 def _texts(table: Table, column: Column) -> list[str]:
-    if not table.find(column):
+    if not _is_used(table, column):
         return [""] * len(table)
     texts = table.texts(column)
     if "" in texts:
