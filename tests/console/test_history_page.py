@@ -37,6 +37,12 @@ def test_finding_lots_and_trays_and_opening_their_reports(visit, served):
     page.get_by_label("Kernels checked").fill("317")
     button(page, "Save").click()
     expect(page.get_by_text("The hand check is in the lot's report.")).to_be_visible()
+    expect(page.get_by_label("Kernels checked")).to_have_count(0)
+    button(page, "Hand check").click()
+    page.get_by_label("Kernels checked").fill("317")
+    button(page, "Save").click()
+    expect(page.get_by_text("Sample 1 is stored already.")).to_be_visible()
+    button(page, "Cancel").click()
     with page.expect_popup() as report:
         entries.get_by_role("link", name="Report").click()
     expect(report.value.locator("h1")).to_contain_text(LOT)

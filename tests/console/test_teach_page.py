@@ -31,6 +31,8 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
     expect(page.get_by_text("this crop has that photo already")).to_be_visible()
     expect(page.locator(".entry")).to_have_count(4)
 
+    (served.workspace / "crops/1/marks/._1.jpg.json").write_bytes(b"\0\5\26\7")  # as a Mac leaves it
+
     def saved():
         return Crops(Workspace(served.workspace)).all[1]
 

@@ -34,7 +34,8 @@ class Crop:
     def __init__(self, folder: Path) -> None:
         self.folder, self.number = folder, int(folder.name)
         self.record = read_record(folder / "crop.json", CropRecord)
-        self.marks = {path.stem: read_record(path, Marks) for path in sorted(folder.glob("marks/*.json"))}
+        files = sorted(folder.glob("marks/[!.]*.json"))  # Hidden ones are a Mac's, or a write cut short.
+        self.marks = {path.stem: read_record(path, Marks) for path in files}
         """By the photo's name. It is replaced, never changed, so any thread may read it."""
         self.version = 0
         self._lock = threading.RLock()

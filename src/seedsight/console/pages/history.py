@@ -99,7 +99,8 @@ def _hand_check(console: Console, lot: str) -> None:
             raise InputError("Give both counts as whole numbers.")
         check = HandCheck(int(checked.value or 0), int(glowing.value or 0), lot, sample=sample.value or "1")
         with open_store(console.workspace.store) as store:
-            add_hand_checks(store, [check])
+            if not add_hand_checks(store, [check]):
+                raise InputError(f"Sample {check.sample} is stored already. Give a further one its own name.")
 
     async def save() -> None:
         await run.io_bound(add)
