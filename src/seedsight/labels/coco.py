@@ -8,7 +8,7 @@ from typing import Any
 
 from seedsight.errors import InputError
 from seedsight.files import write_text
-from seedsight.labels.annotation import MAX_OBJECTS, Annotation, stated_size, too_many_objects
+from seedsight.labels.annotation import Annotation, stated_size
 from seedsight.labels.export import copy_photos
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.parsing import records
@@ -38,8 +38,6 @@ def read_coco(path: Path, document: Any) -> Iterator[Annotation]:
         size = stated_size(image.get("width"), image.get("height"))
         annotation = Annotation(path, FORMAT, str(image.get("file_name", "")), size)
         try:
-            if len(entries[str(image.get("id"))]) > MAX_OBJECTS:
-                raise too_many_objects(path)
             for entry in entries[str(image.get("id"))]:
                 _add_entry(annotation, entry, names)
         except InputError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from seedsight.errors import InputError
-from seedsight.labels.annotation import MAX_OBJECTS, Annotation, stated_size, too_many_objects
+from seedsight.labels.annotation import Annotation, stated_size
 from seedsight.labels.parsing import records
 
 
@@ -16,10 +16,7 @@ def is_labelme(document: Any) -> bool:
 def read_labelme(path: Path, document: Any) -> Annotation:
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     annotation = Annotation(path, "LabelMe", str(document.get("imagePath") or ""), size)
-    shapes = records(document["shapes"], path, "shapes")
-    if len(shapes) > MAX_OBJECTS:
-        raise too_many_objects(path)
-    for number, shape in enumerate(shapes, 1):
+    for number, shape in enumerate(records(document["shapes"], path, "shapes"), 1):
         place, kind, points = f"shape {number}", shape.get("shape_type"), shape.get("points")
         if kind in ("line", "linestrip"):
             annotation.left_out.append("lines")

@@ -1,7 +1,8 @@
-"""Parsing XML and JSON label files within limits."""
+"""Parsing XML and JSON label files. Limits are checked on the text, since parsing 100 MB takes seconds."""
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,36 +16,33 @@ from seedsight.labels.annotation import MAX_OBJECTS, too_many_objects
 MAX_LABEL_BYTES = 100_000_000
 MAX_NESTING = 64
 MAX_ELEMENTS = 2_500_000
-_JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_XML_OBJECT = re.compile(r"<(?:object|Marker)[\s>]")
+_XML_NON_ELEMENT = re.compile(rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:]]>|\Z)|[!?])", re.DOTALL)
+_COCO_IMAGE_ID = re.compile(r'"image_id"\s*:\s*("[^"]*"|\d+)')
 
 
 def parse_xml(path: Path) -> ElementTree.Element:
     text = read_text(path, MAX_LABEL_BYTES)
     if "<!ENTITY" in text:
         raise InputError(f"{path}: XML entities are not allowed in a label file")
-    if max(text.count("<object>"), text.count("<Marker>")) > MAX_OBJECTS:
-        raise too_many_objects(path)
     _check_elements(path, text.count("<"))
+    if len(_XML_OBJECT.findall(text)) > MAX_OBJECTS:
+        raise too_many_objects(path)
+    _check_nesting(path, _xml_opens(text))
     try:
-        root = ElementTree.fromstring(text.lstrip())
+        return ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError as error:
         raise InputError(f"{path}: not valid XML ({error})") from error
-    level = [root]
-    for _ in range(MAX_NESTING):
-        level = [child for element in level for child in element]
-    if level:
-        raise _too_deep(path)
-    return root
 
 
 def parse_json(path: Path) -> Any:
     text = read_text(path, MAX_LABEL_BYTES)
-    _check_elements(path, text.count("{") + text.count("[") + text.count('"') // 8)
-    brackets = np.frombuffer(_JSON_STRING.sub(b"", text.encode()).translate(None, _NOT_BRACKETS), np.uint8)
-    steps = np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1))
-    if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
-        raise _too_deep(path)
+    marks = _json_marks(text)
+    _check_elements(path, marks.count(b"{") + marks.count(b"[") + marks.count(b'"') // 8)
+    labelme_shapes = text.count('"points"') if '"shapes"' in text else 0
+    if max([labelme_shapes, *Counter(_COCO_IMAGE_ID.findall(text)).values()]) > MAX_OBJECTS:
+        raise too_many_objects(path)
+    _check_nesting(path, _json_opens(marks))
     try:
         return json.loads(text)
     except ValueError as error:
@@ -58,10 +56,34 @@ def records(value: object, path: Path, name: str) -> list[dict[str, Any]]:
     return value
 
 
+def _xml_opens(text: str) -> np.ndarray:
+    """Return, for each start and end of an element, whether it is a start."""
+    tags = _XML_NON_ELEMENT.sub(b"", text.encode()).replace(b"</", b"\0").replace(b"/>", b"\0")
+    return np.frombuffer(_only(tags, b"<\0"), np.uint8) == ord("<")
+
+
+def _json_marks(text: str) -> bytes:
+    """Return the brackets, and the quotes that are not escaped."""
+    return _only(text.encode().replace(b"\\\\", b"").replace(b'\\"', b""), b'[]{}"')
+
+
+def _json_opens(marks: bytes) -> np.ndarray:
+    """Return for each bracket outside a string whether it opens."""
+    codes = np.frombuffer(marks, np.uint8)
+    quotes = codes == ord('"')
+    brackets = codes[~(np.logical_xor.accumulate(quotes) | quotes)]
+    return (brackets == ord("[")) | (brackets == ord("{"))
+
+
+def _only(content: bytes, kept: bytes) -> bytes:
+    return content.translate(None, bytes(range(256)).translate(None, kept))
+
+
 def _check_elements(path: Path, count: int) -> None:
     if count > MAX_ELEMENTS:
         raise InputError(f"{path}: more than the limit of {MAX_ELEMENTS:,} elements")
 
 
-def _too_deep(path: Path) -> InputError:
-    return InputError(f"{path}: nested deeper than the limit of {MAX_NESTING} levels")
+def _check_nesting(path: Path, opens: np.ndarray) -> None:
+    if np.where(opens, np.int8(1), np.int8(-1)).cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
+        raise InputError(f"{path}: nested deeper than the limit of {MAX_NESTING} levels")
