@@ -24,6 +24,8 @@ def table(tmp_path):
         "note\tweight_g (dry)\tlot\nx\t1,5\tA\n\t1\u00a0200\tB\n",
         'lot,weight_g\nA,1.5\n# dried\nlot,weight_g\nB,"1,200"\nTotal,1201.5\n',
         'lot,weight_g\rA,"1,5"\rB,1.2e3',
+        "lot\uff08name\uff09,weight_g\nA,1500e-003\nB,1.2E+003\n",
+        pytest.param(f"lot,weight_g{',' * 2000}\nA,1.5{',' * 2000}\nB,1200\n", id="blank columns"),
     ],
 )
 def test_same_values_however_saved(table, text):
@@ -40,6 +42,7 @@ def test_same_values_however_saved(table, text):
         ("lot,mass\nA,1\n", "no header row with the columns lot, weight_g"),
         ("lot,weight_g\n", "no rows"),
         ("lot,weight_g,weight_g\nA,1,2\n", "needs one column called weight_g"),
+        pytest.param("lot,weight_g" + ",x" * 999, "line 1 is over the limit of 1,000 columns", id="wide"),
     ],
 )
 def test_doubtful_tables_are_refused(table, text, cause):

@@ -47,6 +47,7 @@ def test_a_pair_that_leaks_ranks_last_however_bright():
         "\ufeffMy protein\r\n\r\n" + TIDY.upper().replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
         "Wavelength (nm),Excitation,Wavelength,Emission\n"
         "600,1,700,1\n550,100,550,2\n520,,580,100\n500,1,600,50\n580,20,,\n",
+        "em,wavelength,ex,wavelength\n1%,700,1%,600\n2%,550,100%,550\n100%,580,1%,500\n50%,600,20%,580\n",
     ],
 )
 def test_untidy_files_give_the_same_curves(tmp_path, text):
@@ -70,6 +71,7 @@ def test_a_curve_that_stops_while_high_is_continued_and_the_result_says_so(tmp_p
     [
         "T\n500,0.0001\n600,0.5\n700,0.5",
         "%T\n500,0.01\n600,50\n700,50",
+        "T\n500,0.01%\n600,50 %\n700,50%",
         "OD\n500,4\n600,0.30103\n700,0.30103",
     ],
 )
@@ -79,6 +81,11 @@ def test_a_measured_filter_in_any_unit(tmp_path, text):
     )
 
 
+def test_tabs_between_headings_with_units(tmp_path):
+    text = "Wavelength (nm)\tTransmission (%)\n500\t1\n600\t50\n700\t50"
+    assert at(parse_filter(saved(tmp_path, text)), 650) == pytest.approx(0.5)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -86,6 +93,7 @@ def test_a_measured_filter_in_any_unit(tmp_path, text):
         (TIDY.replace("550,", ","), "line 3"),
         (TIDY.replace("0.2", "high"), "not a number"),
         ("wavelength,ex,em\n500,0,0\n550,0,1\n600,0,0\n", "above 0"),
+        ("a em,a ex,nm,b em,b ex,nm\n1,1,500,1,1,600\n", "put the wavelengths of a_ex to the left"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):

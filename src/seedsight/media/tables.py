@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,15 +17,17 @@ from seedsight.files import read_text
 
 MAX_TABLE_BYTES = 20_000_000
 MAX_TITLE_ROWS = 100
+MAX_COLUMNS = 1000
 Column = str | tuple[str, ...]
 """A column's name, or several names that it may go by."""
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-"})
 _UNIT = re.compile(r"[(\[].*[)\]]|-|%|[nmck]?[mg]|s|a\.?u\.?|pcs|")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_EXPONENT = r"([eE](-\d{1,3}|\+?0?\d{1,2}))?"
 _NUMBER_BY_DECIMAL_MARK = {
-    ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([, ']\d{3})+|(?=\.\d))(\.\d*)?([eE][-+]?\d{1,2})?"),
-    ",": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. ']\d{3})+|(?=,\d))(,\d*)?([eE][-+]?\d{1,2})?"),
+    ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([, ']\d{3})+|(?=\.\d))(\.\d*)?" + _EXPONENT),
+    ",": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}([. ']\d{3})+|(?=,\d))(,\d*)?" + _EXPONENT),
 }
 
 
@@ -131,6 +134,11 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
+            if any(map(str.strip, cells[MAX_COLUMNS:])):
+                raise InputError(
+                    f"{path}: line {reader.line_num} is over the limit of {MAX_COLUMNS:,} columns"
+                )
+            del cells[MAX_COLUMNS:]  # a spreadsheet may save thousands of blank ones
             if any(map(str.strip, cells)):
                 yield reader.line_num, [" ".join(cell.split()) for cell in cells]
     except csv.Error as error:
@@ -164,14 +172,14 @@ def _header(cells: list[str]) -> tuple[str, ...]:
 
 
 def _name(text: str) -> str:
-    return re.sub(r"[\s_-]+", "_", text.strip(" #*:").casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", text).strip(" #*:").casefold())
 
 
 def _positions(header: tuple[str, ...], column: Column) -> list[int]:
-    bare = tuple(re.sub(r"_?[(\[][^;\t|,]*[)\]]$", "", name) for name in header)
-    for wanted in (column,) if isinstance(column, str) else column:
+    bare = tuple(re.sub(r"_?[(\[][^;|,()\[\]]*[)\]]$", "", name) for name in header)
+    for wanted in map(_name, (column,) if isinstance(column, str) else column):
         for names in (header, bare):
-            if positions := [at for at, name in enumerate(names) if _same(name, _name(wanted))]:
+            if positions := [at for at, name in enumerate(names) if _same(name, wanted)]:
                 return positions
     return []
 

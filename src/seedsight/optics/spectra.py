@@ -139,10 +139,23 @@ def _only_value_column(table: Table) -> int:
     return 1 - _wavelength_columns(table)[0]
 
 
-def _points(table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
-    """A column's values in order of the wavelength column to its left. Repeats are averaged."""
+def _wavelength_column_of(table: Table, column: int) -> int:
+    """The only one, or the n-th for the n-th curve if each has its own, or else the nearest to the left."""
     candidates = _wavelength_columns(table)
-    wavelength_column = max((at for at in candidates if at < column), default=candidates[0])
+    curves = [at for at in range(len(table.header)) if at not in candidates]
+    if len(candidates) == 1:
+        return candidates[0]
+    if len(candidates) == len(curves):
+        return candidates[curves.index(column)]
+    if column < candidates[0]:
+        raise InputError(f"{table.path}: put the wavelengths of {table.header[column]} to the left of it")
+    return max(at for at in candidates if at < column)
+
+
+def _points(table: Table, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """A column's values in order of wavelength, without any percent signs. Repeats are averaged."""
+    wavelength_column = _wavelength_column_of(table, column)
+    table = replace(table, rows=[tuple(cell.rstrip(" %") for cell in row) for row in table.rows])
     wavelengths_nm, values = table.numbers(wavelength_column), table.numbers(column)
     given = ~np.isnan(values)
     for row in np.flatnonzero(given & ~((wavelengths_nm >= 100) & (wavelengths_nm <= 3000))):
@@ -183,7 +196,7 @@ def _measured_filter(table: Table, blocking_od: float) -> Curve:
         values = 10**-values
     elif values.max() > 105:
         raise InputError(f"{table.path}: {heading} must be a transmission, from 0 to 1 or in percent")
-    elif values.max() > 1.05 or "%" in heading:
+    elif values.max() > 1.05 or "%" in heading + "".join(table.texts(column)):
         values = values / 100
     values = np.where(values > 0, values.clip(max=1), 10**-blocking_od)
     curve = np.interp(WAVELENGTHS_NM, wavelengths_nm, values)
