@@ -19,6 +19,13 @@ def test_mendels_dihybrid_peas_fit():
     assert (result.fits, result.p_value) == (True, pytest.approx(0.925, abs=1e-3))
 
 
+@pytest.mark.parametrize(
+    ("given", "shown"), [("9:7", "9:7"), ("75:25", "3:1"), ("1:1023", "1:1023"), ("51.3:48.7", "1.053:1")]
+)
+def test_a_ratio_is_shown_as_geneticists_write_it(given, shown):
+    assert check_ratio({"a": 9, "b": 7}, parse_ratio(given, "ab")).as_text() == shown
+
+
 def test_seeds_without_classes_are_not_tested():
     assert check_ratio({"seed": 80}, parse_ratio("1:1", "ab")) is None
 

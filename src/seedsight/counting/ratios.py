@@ -22,6 +22,12 @@ class RatioTest:
     def fits(self) -> bool:
         return self.p_value >= SIGNIFICANCE
 
+    def as_text(self) -> str:
+        """The ratio in small whole numbers where it has them, as in 9:7."""
+        parts = np.array(list(self.expected.values())) / min(self.expected.values())
+        scale = next((n for n in range(1, 50) if np.allclose(n * parts, np.rint(n * parts))), 1)
+        return ":".join(f"{scale * part:.4g}" for part in parts)
+
 
 def parse_ratio(text: str, classes: Sequence[str]) -> dict[str, float]:
     """Turn "3:1" into the expected share of each class, in the order of `classes`."""

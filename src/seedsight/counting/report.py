@@ -52,9 +52,7 @@ def describe_counts(counts: Mapping[str, int], ratio: RatioTest | None) -> str:
         text += f" ({', '.join(f'{count} {name}' for name, count in counts.items())})"
     if ratio:
         verdict = "fits" if ratio.fits else "does not fit"
-        least = min(ratio.expected.values())
-        parts = ":".join(f"{share / least:.3g}" for share in ratio.expected.values())
-        text += f", {verdict} {parts} (p = {ratio.p_value:.2g})"
+        text += f", {verdict} {ratio.as_text()} (p = {ratio.p_value:.2g})"
     return text
 
 
