@@ -5,28 +5,10 @@ from dataclasses import dataclass
 from seedsight.operation.calibrating import calibrate_rig, rig_references
 from seedsight.operation.equipment import load_detector, simulated_equipment
 from seedsight.operation.new_rig import new_rig
+from seedsight.simulation.notebook import Notebook
 from seedsight.sorting.loop import SortingLoop
 from seedsight.sorting.rig_file import change_rig
 from seedsight.sorting.sorter import Sorter
-
-
-class Notebook:
-    """A Recorder that keeps everything in memory."""
-
-    def __init__(self):
-        self.kernels, self.alarms, self.problem = [], [], None
-
-    def add_kernels(self, kernels):
-        self.kernels += kernels
-
-    def add_alarm(self, alarm):
-        self.alarms.append(alarm)
-
-    def clear_alarm(self, alarm, time_s):
-        pass
-
-    def fault(self):
-        return self.problem
 
 
 def calibrated(**sections):

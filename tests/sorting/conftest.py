@@ -6,6 +6,7 @@ import pytest
 from seedsight.operation.calibrating import calibrate_rig, rig_references
 from seedsight.operation.equipment import load_detector, simulated_equipment
 from seedsight.operation.new_rig import new_rig
+from seedsight.simulation.notebook import Notebook
 from seedsight.sorting.loop import SortingLoop
 from seedsight.sorting.rig_file import change_rig
 from seedsight.sorting.sorter import Sorter
@@ -32,27 +33,10 @@ def detector(raw_rig):
     return load_detector(raw_rig)
 
 
-@dataclass
-class Outcome:
-    """Also the run's Recorder."""
-
-    kernels: list
-    alarms: list
+@dataclass(kw_only=True)
+class Outcome(Notebook):
     landings: list
     bins: object
-    problem: str | None = None
-
-    def add_kernels(self, kernels):
-        self.kernels += kernels
-
-    def add_alarm(self, alarm):
-        self.alarms.append(alarm)
-
-    def clear_alarm(self, alarm, time_s):
-        pass
-
-    def fault(self):
-        return self.problem
 
     def clean_between(self, from_s, to_s):
         return sum(x.in_clean for x in self.landings if from_s < x.crossing_s[0] < to_s)
@@ -65,7 +49,7 @@ def simulate(rig, detector):
     def run(*faults, actions=(), base=rig, **sections):
         changed, due = change_rig(base, **sections), dict(actions)
         equipment = simulated_equipment(changed, faults=faults)
-        outcome = Outcome([], [], [], equipment.simulation.bins)
+        outcome = Outcome(landings=[], bins=equipment.simulation.bins)
         equipment.simulation.on_landing = outcome.landings.append
         sorter = Sorter(changed, detector, equipment.machine, [outcome])
 
