@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -37,8 +38,18 @@ def film(path, frames):
 
 
 @pytest.fixture(scope="module")
-def lot_frames(rig):
-    return list(SimulatedMachine(rig))
+def machine(rig):
+    return SimulatedMachine(rig)
+
+
+@pytest.fixture(scope="module")
+def lot_frames(machine):
+    return list(machine)
+
+
+@pytest.fixture(scope="module")
+def lone_plain(machine, lot_frames):
+    return machine.bins.counts["plain", True, False]
 
 
 @pytest.fixture
@@ -136,6 +147,40 @@ def test_repeated_frames_in_a_video_are_a_stop_unless_the_belt_jumps(
     run.wait()
     assert [alarm.kind for alarm in run.alarm_history] == alarms
     assert run.snapshot().picture().shape[1:] == (384, 3)
+
+
+@pytest.mark.parametrize(
+    ("shift", "lamp_at", "alarms", "kept"),
+    [
+        (-2, lambda _: 1, ["black_level"], (0.9, 1)),
+        (2.5, lambda _: 1, ["black_level"], (0.9, 1)),
+        (-2, lambda time_s: 1 if time_s < 11 else 0.7, ["black_level", "lamp"], (0.4, 0.9)),
+        (0, lambda _: 0.8, ["lamp"], (0, 0)),
+        (0, lambda _: 0.45, ["lamp"], (0, 0)),
+    ],
+    ids=["darker", "lighter", "darker, then the lamp fails", "weak lamp", "DsRed looks plain"],
+)
+def test_a_codecs_shift_of_black_is_told_from_a_weak_lamp(
+    video_rig, lot_frames, lone_plain, tmp_path, shift, lamp_at, alarms, kept
+):
+    frames = (
+        replace(f, pixels=cv2.addWeighted(f.pixels, lamp_at(f.time_s), f.pixels, 0, shift))
+        for f in lot_frames
+    )
+    run = start_run(video_rig, tmp_path / "run", RunOptions(video=film(tmp_path / "lot.mkv", frames)))
+    run.wait()
+    assert [alarm.kind for alarm in run.alarm_history] == alarms
+    assert kept[0] <= run.snapshot().clean / lone_plain <= kept[1]
+    assert read_rig(tmp_path / "run/run-rig.toml").light == run.rig.light
+
+
+def test_a_weak_lamp_is_not_excused_by_a_lot_without_plain_kernels(video_rig, rig, tmp_path):
+    lot = change_rig(rig, simulation={"glowing": 1, "drops": 30})
+    frames = SimulatedMachine(lot, faults=[Fault(FaultKind.LAMP, 0, size=0.45)])
+    run = start_run(video_rig, tmp_path / "run", RunOptions(video=film(tmp_path / "lot.mkv", frames)))
+    run.wait()
+    assert [alarm.kind for alarm in run.alarm_history] == ["lamp"]
+    assert run.snapshot().clean == 0
 
 
 @pytest.mark.parametrize(

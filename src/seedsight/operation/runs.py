@@ -14,6 +14,7 @@ from seedsight.files import refuse_existing, write_text
 from seedsight.media.addresses import hide_passwords
 from seedsight.media.frames import Frame, FrameSource
 from seedsight.media.video import VideoFile
+from seedsight.operation.calibrating import video_footage
 from seedsight.operation.equipment import (
     Equipment,
     MappedFrames,
@@ -28,6 +29,7 @@ from seedsight.records.recorder import StoreRecorder
 from seedsight.records.store import STORE_NAME, open_store
 from seedsight.simulation.faults import Fault
 from seedsight.sorting.alarms import Alarm, AlarmKind
+from seedsight.sorting.black_level import black_shift, shifted
 from seedsight.sorting.exposure import ExposureMeter
 from seedsight.sorting.geometry import BeltPicture
 from seedsight.sorting.loop import SortingLoop
@@ -71,11 +73,14 @@ class Run:
     def __init__(
         self, rig: Rig, folder: Path, options: RunOptions, equipment: Equipment, resources: ExitStack
     ) -> None:
+        detector, shift = load_detector(rig), 0.0
+        if options.video and not options.events:  # a recording has lost nothing
+            shift = black_shift(video_footage(options.video), rig, detector)
+            rig = shifted(rig, shift)
         self.rig, self.folder, self.simulation = rig, folder, equipment.simulation
         self._options, self._equipment = options, equipment
         self._error: BaseException | None = None
         self._done = threading.Event()
-        detector = load_detector(rig)
         self._player = EventPlayer(options.events) if options.events else None
         self._first_source: FrameSource | None = resources.enter_context(closing(equipment.open_frames()))
         self._duration_s, self._whole = 0.0, False
@@ -86,6 +91,9 @@ class Run:
             self._frames = FrameRecorder(folder / FRAMES, calibration_of(rig).view.channel, may_wait)
             resources.callback(self._frames.close)
         self._sorter = Sorter(rig, detector, equipment.machine, [self._tables, store])
+        if shift:
+            problem = f"the video's black lies {shift:+.1f} counts from that of its references"
+            self._sorter.report((AlarmKind.BLACK_LEVEL, problem))
         self._loop = SortingLoop(self._sorter, self._open_frames, equipment.machine.clock)
         threading.Thread(target=self._run, args=(resources.pop_all(),), name="sorter").start()
 

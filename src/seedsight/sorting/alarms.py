@@ -13,6 +13,7 @@ class AlarmKind(StrEnum):
     CAMERA_LOST = "camera_lost"
     HOST_LATE = "host_late"
     LINK = "link"
+    LATE_CLOSE = "late_close"
     STUCK_PADDLE = "stuck_paddle"
     ENCODER = "encoder"
     RECORDS = "records"
@@ -21,9 +22,18 @@ class AlarmKind(StrEnum):
     DROPPED_FRAMES = "dropped_frames"
     LATE_COMMANDS = "late_commands"
     RATIO = "ratio"
+    BLACK_LEVEL = "black_level"
 
 
-WARNINGS = frozenset({AlarmKind.BELT, AlarmKind.DROPPED_FRAMES, AlarmKind.LATE_COMMANDS, AlarmKind.RATIO})
+WARNINGS = frozenset(
+    {
+        AlarmKind.BELT,
+        AlarmKind.DROPPED_FRAMES,
+        AlarmKind.LATE_COMMANDS,
+        AlarmKind.RATIO,
+        AlarmKind.BLACK_LEVEL,
+    }
+)
 ADVICE = {
     AlarmKind.LAMP: "Check the lamp and filter; calibrate again for another light, lot or video format.",
     AlarmKind.SATURATION: "Check the exposure and that the filter is on the lens.",
@@ -33,6 +43,7 @@ ADVICE = {
     AlarmKind.CAMERA_LOST: "Plug the camera in again; the sorter reconnects by itself.",
     AlarmKind.HOST_LATE: "Close other programs on this computer, or lower the frame rate.",
     AlarmKind.LINK: "Check the cable to the Pi and that the agent is running.",
+    AlarmKind.LATE_CLOSE: "Any kernel may have passed, so sort the clean bin again. Check the Pi's load.",
     AlarmKind.STUCK_PADDLE: "Stop the feeder, free the paddle, and sort that lane's clean bin again.",
     AlarmKind.ENCODER: "Check the encoder's wheel and wiring, and belt.encoder_mm_per_count.",
     AlarmKind.RECORDS: "Free some disk space.",
@@ -41,6 +52,7 @@ ADVICE = {
     AlarmKind.DROPPED_FRAMES: "Check the camera's cable, or lower the frame rate.",
     AlarmKind.LATE_COMMANDS: "Check the network to the Pi, or raise gates.lead_ms.",
     AlarmKind.RATIO: "Check that this is the right lot and that the lamp is at full strength.",
+    AlarmKind.BLACK_LEVEL: "It is corrected for, as the kernels show that the lamp is sound.",
 }
 
 

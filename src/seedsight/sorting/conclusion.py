@@ -70,7 +70,7 @@ def _with_lamp(light: Light, plain: Reference, fluorescent: Reference) -> Light:
     if max(levels) >= 1 and min(levels) < 0.8 * max(levels):
         raise InputError(
             f"the light differs between the two references (level {levels[0]:.1f} and {levels[1]:.1f}); "
-            "film both with the same lamp and exposure"
+            "film both with the same lamp and exposure, and save both in the same way"
         )
     spread = max(float(np.std(reference.lamp_levels)) for reference in (plain, fluorescent))
     return light.model_copy(

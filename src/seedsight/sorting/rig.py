@@ -150,7 +150,7 @@ class View(Section):
 class Light(Section):
     """Measured by `seedsight calibrate`: brightness in camera units, above the dark level."""
 
-    dark_level: float = Field(ge=0)
+    dark_level: float
     shading: tuple[float, float, float, float] = Field(
         description="The flat field's logarithm: factors of x, x^2, y and y^2, with x along the belt."
     )
