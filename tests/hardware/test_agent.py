@@ -161,6 +161,29 @@ def test_an_agent_that_was_held_up_skips_late_openings_and_owns_up_to_a_late_clo
     assert not bench.valve.state and Bench.CLEAN not in bench.bus.writes
 
 
+@pytest.mark.parametrize(("second_opens_s", "late_s"), [(0.068, 0.05), (0.019, 0)], ids=["gap", "overlap"])
+def test_a_stall_that_joins_two_openings_is_a_late_close(bench, second_opens_s, late_s):
+    bench.ask(opening(1, 0.01, 0.02), opening(1, second_opens_s, 0.1, 2))
+    bench.run_until(0.0195)
+    bench.now_s = 0.07
+    bench.agent.tick()
+    assert bench.ask().late_s == pytest.approx(late_s)
+
+
+@pytest.mark.parametrize(
+    ("until_s", "cancelled"), [(0.07, True), (0.52, False)], ids=["by host", "by silence"]
+)
+def test_dropping_the_openings_does_not_hide_a_late_close(bench, until_s, cancelled):
+    bench.ask(opening(1, 0.01, 0.02))
+    bench.run_until(0.015)
+    bench.now_s = until_s
+    if cancelled:
+        bench.ask(cancel_before=99)
+    bench.agent.tick()
+    assert not bench.valve.state
+    assert bench.ask().late_s == pytest.approx(until_s - 0.02)
+
+
 def test_a_paddle_that_never_leaves_reject_is_reported(bench):
     bench.ask(opening(2, 0.01, 0.28))
     bench.run_until(0.29, host_alive=False)

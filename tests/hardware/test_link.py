@@ -129,6 +129,19 @@ def test_a_command_held_up_on_its_way_moves_nothing(agent, link):
     assert opened_lanes(agent) == []
 
 
+def test_a_gate_that_a_stalled_agent_left_open_is_reported_once_it_runs_again(agent, link):
+    link.send([command(1, 1, 0.1, 0.5)])
+    poll_until(link, lambda _: open_now(agent))
+    agent.process.send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(0.55)
+    finally:
+        agent.process.send_signal(signal.SIGCONT)
+    poll_until(link, lambda status: status.late_close_s)
+    assert not open_now(agent)
+    assert link.poll().late_close_s == 0
+
+
 def test_a_replayed_command_moves_nothing(agent, raw):
     now_s = time.monotonic()
     # It never expires, so only the replay guards can stop it.

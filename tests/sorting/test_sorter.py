@@ -1,12 +1,16 @@
 from collections import Counter
+from dataclasses import replace
+from itertools import islice
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seedsight.detection.detections import Detections
-from seedsight.operation.equipment import simulated_equipment
+from seedsight.operation.equipment import PaperGates, simulated_equipment
 from seedsight.simulation.faults import Fault, FaultKind
+from seedsight.simulation.notebook import Notebook
+from seedsight.sorting.ports import GateStatus
 from seedsight.sorting.results import Reason
 from seedsight.sorting.rig_file import change_rig
 from seedsight.sorting.sorter import Sorter
@@ -134,6 +138,26 @@ def test_commands_that_come_late_move_nothing_and_are_recorded_as_rejects(simula
     assert [alarm.kind for alarm in outcome.alarms] == ["late_commands"]
     assert sum(kernel.bin == "clean" for kernel in outcome.kernels) == outcome.bins.clean
     assert outcome.clean_between(5.6, 8) == 0
+
+
+@pytest.mark.parametrize(("speed", "alarms"), [(90, ["link"]), (200, ["link", "late_close"])])
+def test_a_late_close_is_judged_at_the_present_speed_and_not_hidden_by_the_link_alarm(
+    rig, detector, speed, alarms
+):
+    class HeldUp(PaperGates):
+        late_s = 0.0
+
+        def poll(self):
+            return GateStatus("no answer", late_close_s=self.late_s)
+
+    equipment = simulated_equipment(change_rig(rig, simulation={"speed_mm_s": speed}))
+    gates, notebook = HeldUp(), Notebook()
+    sorter = Sorter(rig, detector, replace(equipment.machine, gates=gates), [notebook])
+    for frame in islice(equipment.open_frames(), 25):
+        sorter.step(frame)
+    gates.late_s = 0.012
+    sorter.check_parts()
+    assert [alarm.kind for alarm in notebook.alarms if alarm.rejects] == alarms
 
 
 def test_records_that_cannot_be_written_stop_the_sorting(simulate):

@@ -56,17 +56,21 @@ class Agent:
         """Move the gates that are due, and return how long to wait before the next call."""
         now_s = self._clock()
         if self._session and now_s - self._session.heard_s > HOST_SILENCE_S:
-            self._schedule.abandon()
+            self._schedule.abandon(now_s)
         self._paddles.check(self._open_lanes, now_s)
         wanted, due_s = self._schedule.advance(now_s, self._paddles.stuck_lanes)
         # Closing comes first, since only a late close can let a wrong kernel through.
-        for lane in [*(self._open_lanes - wanted), *(wanted - self._open_lanes)]:
-            self._outputs.move(lane, lane in wanted)
-            self._paddles.moved(lane, now_s)
-            if lane in due_s:
-                self._late_s = max(self._late_s, self._clock() - due_s[lane])
+        self._move(self._open_lanes - wanted, False, now_s)
+        if due_s:
+            self._late_s = max(self._late_s, self._clock() - min(due_s.values()))
+        self._move(wanted - self._open_lanes, True, now_s)
         self._open_lanes = wanted
         return max(0.0, min(TICK_S, self._schedule.next_change_s() - self._clock()))
+
+    def _move(self, lanes: set[int], to_clean: bool, now_s: float) -> None:
+        for lane in lanes:
+            self._outputs.move(lane, to_clean)
+            self._paddles.moved(lane, now_s)
 
     def answer(self, message: bytes) -> Reply:
         try:
@@ -117,11 +121,11 @@ class Agent:
         self._schedule.max_late_s = request.max_late_s
         if request.cancel_before > session.cancel_before:
             session.cancel_before = request.cancel_before
-            self._schedule.cancel(request.cancel_before)
+            self._schedule.cancel(now_s, request.cancel_before)
         for opening in request.openings:
             self._schedule.add(opening, request.sequence, now_s)
         if request.leave:
-            self._schedule.cancel()
+            self._schedule.cancel(now_s)
             self._session = None
 
 

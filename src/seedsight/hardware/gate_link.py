@@ -80,6 +80,7 @@ class GateLink:
         self._stuck_lanes: tuple[int, ...] = ()
         self._untold_stuck_lanes: set[int] = set()
         self._untold_fault: str | None = None
+        self._untold_late_s = 0.0
         self._refusal: Refusal | None = None
         self._encoder = EncoderTrack()
 
@@ -123,8 +124,10 @@ class GateLink:
             self._untold_fault or self._lasting_fault(),
             tuple(sorted(self._untold_stuck_lanes.union(self._stuck_lanes))),
             tuple(self._failed_ids),
+            self._untold_late_s,
         )
         self._untold_fault, self._untold_stuck_lanes, self._failed_ids = None, set(), []
+        self._untold_late_s = 0.0
         return status
 
     def counts_at(self, time_s: float) -> float | None:
@@ -214,6 +217,7 @@ class GateLink:
         self._untold_stuck_lanes.update(reply.stuck_lanes)
         if reply.encoder_counts is not None:
             self._encoder.add(reply.agent_s, reply.encoder_counts)
+        self._untold_late_s = max(self._untold_late_s, reply.late_s)
         if reply.late_s > self._max_late_s:
             self._untold_fault = f"the agent closed a gate {reply.late_s * 1000:.0f} ms late"
         # How long the request took to get there; the reply may have waited for a busy host.

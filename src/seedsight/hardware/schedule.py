@@ -25,7 +25,10 @@ class Schedule:
             self._failed_ids.append(opening.id)
 
     def advance(self, now_s: float, blocked_lanes: set[int]) -> tuple[set[int], dict[int, float]]:
-        """Return the lanes that should be open, and when each lane that is now to close was due to."""
+        """Return the lanes that should be open, and when each was due to close since the last call.
+
+        A lane is in both if the agent was held up for the whole gap between two of its openings.
+        """
         due_s = {}
         while self._active and self._active[0][0] <= now_s:
             close_s, _, opening = heapq.heappop(self._active)
@@ -36,20 +39,25 @@ class Schedule:
                 heapq.heappush(self._active, (opening.close_s, sequence, opening))
             else:
                 self._failed_ids.append(opening.id)
-        open_lanes = {opening.lane for _, _, opening in self._active}
-        return open_lanes, {lane: time_s for lane, time_s in due_s.items() if lane not in open_lanes}
+        for _, _, opening in self._active:
+            if opening.open_s <= due_s.get(opening.lane, -math.inf):
+                del due_s[opening.lane]
+        return {opening.lane for _, _, opening in self._active}, due_s
 
     def next_change_s(self) -> float:
         return min((queue[0][0] for queue in (self._waiting, self._active) if queue), default=math.inf)
 
-    def cancel(self, before_sequence: float = math.inf) -> None:
-        for queue in (self._waiting, self._active):
-            queue[:] = sorted(entry for entry in queue if entry[1] >= before_sequence)
+    def cancel(self, now_s: float, before_sequence: float = math.inf) -> None:
+        """An opening that is overdue to close stays for `advance`, which must still tell of it."""
+        self._waiting = sorted(entry for entry in self._waiting if entry[1] >= before_sequence)
+        self._active = sorted(
+            entry for entry in self._active if entry[1] >= before_sequence or entry[0] <= now_s
+        )
 
-    def abandon(self) -> None:
+    def abandon(self, now_s: float) -> None:
         """Drop everything, and count it as failed since the host did not ask for that."""
         self._failed_ids += [opening.id for _, _, opening in self._waiting + self._active]
-        self.cancel()
+        self.cancel(now_s)
 
     def take_failed_ids(self) -> tuple[int, ...]:
         failed_ids, self._failed_ids = self._failed_ids, []

@@ -14,11 +14,10 @@ from seedsight.media.frames import Frame, FrameSource
 from seedsight.media.video import VideoFile
 from seedsight.simulation.faults import Fault
 from seedsight.simulation.machine import SimulatedMachine
+from seedsight.sorting.gate_timing import max_late_s
 from seedsight.sorting.ports import GateCommand, GateStatus, SystemClock, VirtualClock
 from seedsight.sorting.rig import Rig
 from seedsight.sorting.sorter import Machine
-
-MIN_MAX_LATE_S = 0.002
 
 
 @dataclass(frozen=True)
@@ -92,11 +91,8 @@ def real_equipment(rig: Rig, resources: ExitStack) -> Equipment:
         return Equipment(hide_passwords(address), lambda: open_rig_camera(rig), Machine(SystemClock()))
     from seedsight.hardware.gate_link import open_gates
 
-    speed_mm_s = rig.view.speed_mm_s if rig.view else 0
-    max_late_s = max(rig.gates.slack_mm / max(speed_mm_s, 50), MIN_MAX_LATE_S)
-    link = resources.enter_context(
-        closing(open_gates(rig.gates.address, rig.belt.lanes, max_late_s=max_late_s))
-    )
+    late_s = max_late_s(rig.gates, rig.view.speed_mm_s if rig.view else 0)
+    link = resources.enter_context(closing(open_gates(rig.gates.address, rig.belt.lanes, max_late_s=late_s)))
     machine = Machine(SystemClock(), link, link)
     return Equipment(
         hide_passwords(address), lambda: open_rig_camera(rig), machine, emulated_gates=link.emulated

@@ -24,6 +24,11 @@ _DOUBLE_STILL_LENGTHS = 0.25
 """Centres inside a double are found less exactly."""
 
 
+def max_late_s(settings: GateSettings, speed_mm_s: float) -> float:
+    """How late a gate may move: its slack, but no less than an agent can keep to."""
+    return max(settings.slack_mm / max(speed_mm_s, 50), 0.002)
+
+
 @dataclass(slots=True)
 class Verdict:
     track: Track

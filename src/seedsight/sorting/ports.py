@@ -57,6 +57,8 @@ class GateStatus:
     """Lanes whose position switch disagrees with what was commanded."""
     failed_ids: tuple[int, ...] = ()
     """Commands that were refused, came late or went unacknowledged since the last poll."""
+    late_close_s: float = 0.0
+    """The most by which a gate closed late since the last poll."""
 
 
 class Gates(Protocol):

@@ -11,7 +11,7 @@ from seedsight.media.frames import Frame
 from seedsight.sorting.alarms import AlarmBoard, AlarmKind, Finding
 from seedsight.sorting.frame_checks import EncoderOdometer, FrameChecks
 from seedsight.sorting.gate_rule import Span
-from seedsight.sorting.gate_timing import MIN_SPEED_MM_S, GateTimer, Verdict
+from seedsight.sorting.gate_timing import MIN_SPEED_MM_S, GateTimer, Verdict, max_late_s
 from seedsight.sorting.geometry import BeltPicture
 from seedsight.sorting.glow import GlowOdds
 from seedsight.sorting.light_checks import KernelChecks, check_exposure
@@ -98,12 +98,17 @@ class Sorter:
 
     def check_parts(self) -> None:
         """Ask the gates and the records how they are. Also call it while waiting for a camera."""
-        if self._machine.gates and self._timer:
+        if self._machine.gates and self._rig.gates and self._timer:
             status = self._machine.gates.poll()
             if failed := self._timer.fail(status.failed_ids):
                 self.report((AlarmKind.LATE_COMMANDS, f"{failed} gate commands were not carried out in time"))
             if status.link_fault:
                 self.report((AlarmKind.LINK, status.link_fault))
+            # Apart from the link alarm, which may be on already and does not say that the bin is spoilt.
+            speed_mm_s = self._watcher.motion.speed_px_s / self._watcher.px_per_mm
+            if status.late_close_s > max_late_s(self._rig.gates, speed_mm_s):
+                late_ms = 1000 * status.late_close_s
+                self.report((AlarmKind.LATE_CLOSE, f"a gate stayed open {late_ms:.0f} ms too long"))
             if status.stuck_lanes:
                 lanes = ", ".join(map(str, status.stuck_lanes))
                 self.report((AlarmKind.STUCK_PADDLE, f"the paddle of lane {lanes} is not where it should be"))
