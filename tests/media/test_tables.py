@@ -62,3 +62,10 @@ def test_whole_numbers(table):
     assert table("lot;n\n'=1+1;1.234\nB;7\n", ["n"]).whole_numbers("n") == [1234, 7]
     with pytest.raises(InputError, match="not a whole number"):
         table("lot;n\nA;1,5\n", ["n"]).whole_numbers("n")
+
+
+@pytest.mark.parametrize("rows", ['A,"3,000"\nB,"1,250"', "A,3.000\nB,1.250"])
+def test_one_count_in_thousands_settles_its_column(table, rows):
+    assert table(f"lot,n\n{rows}", ["n"]).whole_numbers("n") == [3000, 1250]
+    with pytest.raises(InputError, match="decimal or a thousands mark"):
+        table("lot;n\nA;3,000\nB;7", ["n"]).whole_numbers("n")

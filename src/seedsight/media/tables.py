@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -56,12 +56,14 @@ class Table:
     def numbers(self, column: Column | int) -> np.ndarray:
         """Return a column as floats, with NaN for blanks. A value that could be read two ways is refused."""
         position = self._position(column)
-        return np.array([self._number(row, position, whole=False) for row in range(len(self))])
+        return np.array([self._number(row, position) for row in range(len(self))])
 
     def whole_numbers(self, column: Column | int) -> list[int]:
         """Return a column of counts or indices, none of which may be blank."""
         position = self._position(column)
-        numbers = [self._number(row, position, whole=True) for row in range(len(self))]
+        # A count such as 1,250 can only be in thousands, which settles 3,000 in the same column.
+        marks = {t[-4] for t in self.texts(position) if _EITHER_WAY.fullmatch(t) and not t.endswith("000")}
+        numbers = [self._number(row, position, thousands_marks=marks) for row in range(len(self))]
         for row, number in enumerate(numbers):
             if not number.is_integer():
                 raise self.error(row, position, "is not a whole number")
@@ -81,7 +83,7 @@ class Table:
             raise InputError(f"{self.path}: needs one column called {_spoken(column)}, not {len(positions)}")
         return positions[0]
 
-    def _number(self, row: int, position: int, whole: bool) -> float:
+    def _number(self, row: int, position: int, thousands_marks: Container[str] = ()) -> float:
         text = self.rows[row][position]
         if text.lower() in _BLANKS:
             return float("nan")
@@ -89,7 +91,7 @@ class Table:
         if _EITHER_WAY.fullmatch(text):
             if self._decimal_mark:
                 return readings[self._decimal_mark]
-            if whole and not text.endswith("000"):
+            if text[-4] in thousands_marks:
                 return max(readings.values(), key=abs)
             if self.delimiter == "," and "." in text:
                 return readings["."]
