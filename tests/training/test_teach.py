@@ -1,4 +1,7 @@
 import json
+import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +19,7 @@ from seedsight.training.augmentation import RandomCrops
 from seedsight.training.detector import check_export
 from seedsight.training.export import build_network, torch_forward
 from seedsight.training.lesson import Lesson
-from seedsight.training.loop import Settings
+from seedsight.training.progress import Settings
 from seedsight.training.recipes import recipe_for
 from seedsight.training.teach import teach
 
@@ -118,3 +121,10 @@ def test_a_crop_moves_its_boxes_with_its_pixels(seed):
     centre = [np.average(axis + 0.5, weights=weights) for axis in np.indices(weights.shape)[::-1]]
     assert centre == pytest.approx(crop.boxes[0, :2], abs=0.15)
     assert weights.sum() == pytest.approx(crop.boxes[0, 2:].prod(), rel=0.06)
+
+
+def test_bad_labels_are_named_before_pytorch_loads(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "seedsight", "train", tmp_path, "--out", "m.onnx"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.stderr.splitlines()[-1].startswith(f"error: {tmp_path}")
+    assert "| torch" not in re.sub(" +", " ", done.stderr)

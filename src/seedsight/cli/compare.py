@@ -47,6 +47,7 @@ def compare(
     with reported_lesson(
         data, job, out, validation=val, minutes=minutes, steps=steps, overwrite=overwrite
     ) as lesson:
+        lesson = lesson.with_fixed_split()  # bad labels are named before PyTorch loads
         from seedsight.training.comparison import compare_networks
         from seedsight.training.comparison_report import markdown_table, rows_of, write_comparison
 

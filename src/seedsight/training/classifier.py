@@ -14,7 +14,8 @@ from seedsight.detection.runtime import open_runtime
 from seedsight.errors import SeedsightError
 from seedsight.labels.scene import Scene
 from seedsight.training.export import export, torch_forward, with_changes
-from seedsight.training.loop import Progress, Settings, fit, to_device
+from seedsight.training.loop import fit, to_device
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.recipes import Recipe
 from seedsight.trays.scoring import cell_figures, confusion_table
 

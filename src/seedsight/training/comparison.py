@@ -19,11 +19,11 @@ from seedsight.settings import read_json
 from seedsight.training.checkpoint import Checkpoint
 from seedsight.training.export import export, write_model
 from seedsight.training.lesson import Lesson, identity_of
-from seedsight.training.loop import Progress, training_device
+from seedsight.training.loop import training_device
 from seedsight.training.measuring import Measurement, evaluate, measure, score_of
 from seedsight.training.model_scenes import read_job_labels
+from seedsight.training.progress import Progress
 from seedsight.training.recipes import recipe_for
-from seedsight.training.split_lesson import SplitLesson, with_fixed_split
 from seedsight.training.teach import teach
 
 FORMAT_VERSION = 1
@@ -66,16 +66,16 @@ def compare_networks(
     for network in networks:
         if recipe_for(network).output == "classes" and lesson.job != "tray":
             raise InputError(f"{network} judges whole tray cells, so it needs --job tray")
-    lesson = with_fixed_split(lesson)
-    scored = read_job_labels(test, lesson.job) if test else lesson.split[1]
+    lesson = lesson.with_fixed_split()
+    scored = read_job_labels(test, lesson.job) if test else lesson.read_split()[1]
     if test:
         lesson.report_problems(scored.problems)
-        training = without_copies_of(scored, replace(lesson.split[0], notes=[]))
+        training = without_copies_of(scored, replace(lesson.read_split()[0], notes=[]))
         for note in training.notes:
             lesson.on_note(note)
-        lesson = replace(lesson, split=(training, lesson.split[1]))
+        lesson = replace(lesson, split=(training, lesson.read_split()[1]))
     identity = (
-        [identity_of(labels) for labels in (*lesson.split, scored)],
+        [identity_of(labels) for labels in (*lesson.read_split(), scored)],
         lesson.job,
         lesson.minutes,
         lesson.steps,
@@ -151,9 +151,9 @@ class _Watcher:
         self.save()
 
 
-def _complete(run: Run, lesson: SplitLesson, scored: LabelSet, points: int) -> None:
+def _complete(run: Run, lesson: Lesson, scored: LabelSet, points: int) -> None:
     watcher = _Watcher(run, run_folder(lesson.out, run.network, run.seed), points)
-    path, validation = watcher.folder / "model.onnx", lesson.split[1]
+    path, validation = watcher.folder / "model.onnx", lesson.read_split()[1]
 
     def on_progress(progress: Progress) -> None:
         watcher.note(progress)

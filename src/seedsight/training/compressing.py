@@ -16,7 +16,6 @@ from seedsight.training.network_names import NetworkName
 from seedsight.training.pruning import prune
 from seedsight.training.quantising import CALIBRATION_PICTURES, agreement, quantise
 from seedsight.training.recipes import recipe_for
-from seedsight.training.split_lesson import with_fixed_split
 from seedsight.training.teach import teach
 
 
@@ -46,13 +45,13 @@ def prune_model(path: Path, keep: float, lesson: Lesson, runtime: str = "onnxrun
         raise InputError(f"{path} is pruned already; prune the model it was made from to a smaller share")
     info = model.info.model_copy(update={"network": f"{model.info.network}+keep={keep:g}"})
     recipe_for(info.network)  # refuses what cannot be pruned
-    lesson = with_fixed_split(lesson)
-    before = _measured(path, lesson.split[1], lesson, runtime)
+    lesson = lesson.with_fixed_split()
+    before = _measured(path, lesson.read_split()[1], lesson, runtime)
     with tempfile.TemporaryDirectory() as scratch:
         pruned = Path(scratch, "pruned.onnx")
         write_model(export(prune(rebuilt(model), info, keep), info), pruned)
         teach(replace(lesson, start_from=pruned).from_now())
-    return BeforeAndAfter(before, measure(lesson.out, lesson.split[1], runtime))
+    return BeforeAndAfter(before, measure(lesson.out, lesson.read_split()[1], runtime))
 
 
 def quantise_model(
@@ -63,7 +62,7 @@ def quantise_model(
     model = read_model(path)
     if "int8" in NetworkName.parse(model.info.network):
         raise InputError(f"{path} is INT8 already")
-    training, validation = with_fixed_split(lesson).split
+    training, validation = lesson.read_split()
     some = replace(training, photos=training.photos[:: max(1, len(training.photos) // CALIBRATION_PICTURES)])
     smaller = quantise(model, lesson.reported(model_scenes(some, model.info)))
     alike = agreement(model, smaller, lesson.reported(model_scenes(validation, model.info)), runtime)

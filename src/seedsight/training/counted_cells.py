@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from seedsight.detection.model_file import ModelFile, ModelInfo
 from seedsight.labels.scene import Scene
 from seedsight.training.classifier import finish_classifier, forgiving_loss
-from seedsight.training.loop import Progress, Settings, fit, to_device
+from seedsight.training.loop import fit, to_device
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.recipes import Recipe
 from seedsight.training.transplanting import Transplanting, oval_mask
 from seedsight.training.tray_augmentation import SoilCrops, random_turn, warp

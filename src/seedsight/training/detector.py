@@ -13,7 +13,8 @@ from seedsight.detection.runtime import open_runtime
 from seedsight.errors import SeedsightError
 from seedsight.labels.scene import Scene
 from seedsight.training.export import build_network, export, torch_forward, with_changes, with_history
-from seedsight.training.loop import Progress, Settings, fit, to_device
+from seedsight.training.loop import fit, to_device
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.recipes import Recipe, recipe_for
 from seedsight.training.thresholds import choose_decisions, settled
 

@@ -15,7 +15,8 @@ from seedsight.detection.model_file import ModelFile, ModelInfo, parse_model, wi
 from seedsight.detection.runtime import Forward
 from seedsight.errors import InputError
 from seedsight.files import atomic_path
-from seedsight.training.loop import Progress, Settings, to_device
+from seedsight.training.loop import to_device
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.recipes import Recipe, recipe_for
 
 

@@ -4,10 +4,9 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-from torch import nn
+from typing import TYPE_CHECKING
 
 from seedsight.detection.model_file import Job, ModelFile, read_model
 from seedsight.errors import InputError
@@ -15,9 +14,12 @@ from seedsight.labels.dataset import read_labels
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.scene import Scene
 from seedsight.labels.splits import split_labels, without_copies_of, without_test_folder
-from seedsight.training.checkpoint import Checkpoint
-from seedsight.training.loop import Progress, Settings
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.scenes import Loaded
+from seedsight.trays.labels import read_tray_labels
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,13 @@ class Lesson:
     seed: int = 0
     overwrite: bool = False
     on_progress: Callable[[Progress], None] = lambda progress: None
-    on_network: Callable[[nn.Module], None] = lambda network: None
+    on_network: Callable[["nn.Module"], None] = lambda network: None
     on_note: Callable[[str], None] = lambda note: None
     on_problem: Callable[[str], None] | None = None
     """Given one line for each file that is left out. Without it, a bad file stops the training."""
     started_s: float = field(default_factory=time.monotonic)
+    split: tuple[LabelSet, LabelSet] | None = None
+    """The training and validation photos, once they have been read."""
 
     def __post_init__(self) -> None:
         if not 0 < self.minutes < math.inf:
@@ -76,6 +80,8 @@ class Lesson:
 
     def settings(self, start: ModelFile | None, identity: object, finishing_s: float) -> Settings:
         """The loop's share of the time left. `identity` tells this data and network from any other."""
+        from seedsight.training.checkpoint import Checkpoint
+
         left_s = 60 * self.minutes - (time.monotonic() - self.started_s)
         if left_s < 2 * finishing_s:
             self.on_note("too little time was given for these photos, so this may run over")
@@ -92,11 +98,22 @@ class Lesson:
             on_network=self.on_network,
         )
 
-    def read_split(self, read: Callable[[Path], LabelSet] = read_labels) -> tuple[LabelSet, LabelSet]:
+    def from_now(self) -> "Lesson":
+        """The same lesson with all its minutes still to spend."""
+        return replace(self, started_s=time.monotonic())
+
+    def with_fixed_split(self) -> "Lesson":
+        """The lesson with one split, for several trainings and their scores to share."""
+        # Naming a validation folder keeps a tray model from also learning those photos.
+        return replace(self, split=self.read_split(), validation=self.validation or self.data)
+
+    def read_split(self) -> tuple[LabelSet, LabelSet]:
         """The training and validation photos, with the same classes and no picture in common."""
-        labels = self._read(self.data, read)
+        if self.split:
+            return self.split
+        labels = self._read(self.data)
         if self.validation:
-            validation = self._read(self.validation, read).with_classes(labels.classes)
+            validation = self._read(self.validation).with_classes(labels.classes)
             training = without_copies_of(validation, without_test_folder(labels))
         else:
             training, validation = split_labels(labels, seed=self.seed)
@@ -117,8 +134,8 @@ class Lesson:
                 )
         return training, validation
 
-    def _read(self, folder: Path, read: Callable[[Path], LabelSet]) -> LabelSet:
-        labels = read(folder)
+    def _read(self, folder: Path) -> LabelSet:
+        labels = (read_tray_labels if self.job == "tray" else read_labels)(folder)
         self.report_problems(labels.problems)
         for note in labels.notes:
             self.on_note(note)

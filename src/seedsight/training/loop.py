@@ -2,44 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seedsight.detection.model_file import ModelFile
 from seedsight.errors import SeedsightError
-from seedsight.training.checkpoint import Checkpoint
 from seedsight.training.gradients import BatchLoss, gradient_steps
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.recipes import Recipe
 
 CHECKPOINT_EVERY_S = 15
-
-
-@dataclass(frozen=True)
-class Progress:
-    share: float
-    """How much of the budget is spent, 0 to 1."""
-    steps: int
-    spent_s: float
-    loss: float
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Training stops after `seconds` or `steps`, whichever comes first."""
-
-    seconds: float = math.inf
-    steps: int | None = None
-    seed: int = 0
-    start_from: ModelFile | None = None
-    checkpoint: Checkpoint | None = None
-    on_progress: Callable[[Progress], None] = lambda progress: None
-    """Called after each step. If it raises, the state is saved first, as on Ctrl-C."""
-    on_network: Callable[[nn.Module], None] = lambda network: None
-    """Given the network before the first step, for a caller that wants to watch its weights."""
 
 
 def training_device() -> torch.device:

@@ -15,7 +15,7 @@ from seedsight.simulation.loose import render_belt_view, render_loose_seeds
 from seedsight.training.augmentation import RandomCrops
 from seedsight.training.detector import train_detector
 from seedsight.training.export import with_changes, write_model
-from seedsight.training.loop import Progress, Settings
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.recipes import recipe_for
 from seedsight.training.scenes import scaled
 from seedsight.training.tray_augmentation import SoilCrops

@@ -1,63 +1,24 @@
 """From a folder of labelled photos to a model file."""
 
-import numpy as np
+from dataclasses import replace
 
-from seedsight.detection.detections import box_sizes_px
-from seedsight.detection.model_file import ModelFile, ModelInfo, Provenance, shipped_path
-from seedsight.errors import InputError
-from seedsight.files import refuse_existing
-from seedsight.training.detector import train_detector
-from seedsight.training.export import write_model
-from seedsight.training.lesson import Lesson, identity_of
-from seedsight.training.recipes import recipe_for
-from seedsight.training.scenes import scenes_at_own_size
-
-DEFAULT_NETWORKS = {"count": "centres", "sort": "centres-belt"}
+from seedsight.detection.model_file import ModelFile
+from seedsight.files import refuse_existing, refuse_wrong_kind
+from seedsight.training.lesson import Lesson
 
 
 def teach(lesson: Lesson) -> ModelFile:
     """Train a model and save it. Run again after an interruption, it carries on where it stopped."""
+    refuse_wrong_kind(lesson.out, folder=False)
     refuse_existing(lesson.out, lesson.overwrite)
-    if lesson.out.is_dir():
-        raise InputError(f"{lesson.out} is a folder; name the model's file, such as model.onnx")
+    lesson = replace(lesson, split=lesson.read_split())
     lesson.out.parent.mkdir(parents=True, exist_ok=True)
-    if lesson.job == "tray":
-        from seedsight.training.trays import teach_tray
+    # These load PyTorch, which takes seconds that bad labels should not wait for.
+    from seedsight.training.export import write_model
+    from seedsight.training.seeds import teach_seeds
+    from seedsight.training.trays import teach_tray
 
-        model = teach_tray(lesson)
-    else:
-        model = _teach_seeds(lesson)
+    model = (teach_tray if lesson.job == "tray" else teach_seeds)(lesson)
     write_model(model, lesson.out)
     lesson.checkpoint_path.unlink(missing_ok=True)
     return model
-
-
-def _teach_seeds(lesson: Lesson) -> ModelFile:
-    start = lesson.starting_model(shipped_path("belt" if lesson.job == "sort" else "seeds"))
-    network = lesson.network or (start.info.network if start else DEFAULT_NETWORKS[lesson.job])
-    recipe = recipe_for(network)
-    if recipe.output == "classes":
-        raise InputError(f"{network} judges whole tray cells, so it needs --job tray")
-    training, validation = lesson.read_split()
-    if recipe.only_class:
-        training, validation = training.only(recipe.only_class), validation.only(recipe.only_class)
-    seed_px = float(np.median(np.concatenate([box_sizes_px(photo.boxes) for photo in training.photos])))
-    lesson.on_note(f"seeds are about {seed_px:.0f} px across; classes: {', '.join(training.classes)}")
-
-    training_scenes, validation_scenes = (
-        lesson.reported(scenes_at_own_size(labels, seed_px, recipe.preprocessing))
-        for labels in (training, validation)
-    )
-    info = ModelInfo(
-        job=lesson.job,
-        network=network,
-        output=recipe.output,
-        classes=training.classes,
-        preprocessing=recipe.preprocessing,
-        seed_px=seed_px,
-        mirrored=lesson.job == "count" and recipe.output == "centres",
-        provenance=Provenance(data=lesson.data.resolve().name),
-    )
-    megapixels = sum(scene.pixels.size for scene in validation_scenes) / 3e6
-    settings = lesson.settings(start, (network, identity_of(training)), finishing_s=6 + 0.6 * megapixels)
-    return train_detector(training_scenes, validation_scenes, info, settings, recipe)

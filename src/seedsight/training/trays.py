@@ -18,14 +18,13 @@ from seedsight.training.counted_cells import finish_counted_cells, fit_counted_c
 from seedsight.training.detector import export_detector, fit_detector
 from seedsight.training.export import build_network, with_changes, with_history
 from seedsight.training.lesson import Lesson, identity_of
-from seedsight.training.loop import Progress, Settings
+from seedsight.training.progress import Progress, Settings
 from seedsight.training.recipes import Recipe, recipe_for
 from seedsight.training.transplanting import Transplanting, render_bare_soils
 from seedsight.training.tray_augmentation import SoilCrops
 from seedsight.training.tray_scenes import Survey, TrayScene, cell_scenes, survey, tray_scenes
 from seedsight.training.tray_thresholds import with_thresholds
 from seedsight.trays.cells import seeds_meant_by
-from seedsight.trays.labels import read_tray_labels
 
 FIRST_STAGE_SHARE = 0.5
 CELL_SEEDS = (4, 15)
@@ -48,7 +47,7 @@ class _Course:
 
 
 def teach_tray(lesson: Lesson) -> ModelFile:
-    training, validation = lesson.read_split(read_tray_labels)
+    training, validation = lesson.read_split()
     found = survey(training)
     named_start = read_model(lesson.start_from) if lesson.start_from else None
     usual = named_start.info.network if named_start else "cells" if found.whole_cells else "centres-tray"
