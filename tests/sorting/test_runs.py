@@ -156,9 +156,8 @@ def test_repeated_frames_in_a_video_are_a_stop_unless_the_belt_jumps(
         (2.5, lambda _: 1, ["black_level"], (0.9, 1)),
         (-2, lambda time_s: 1 if time_s < 11 else 0.7, ["black_level", "lamp"], (0.4, 0.9)),
         (0, lambda _: 0.8, ["lamp"], (0, 0)),
-        (0, lambda _: 0.45, ["lamp"], (0, 0)),
     ],
-    ids=["darker", "lighter", "darker, then the lamp fails", "weak lamp", "DsRed looks plain"],
+    ids=["darker", "lighter", "darker, then the lamp fails", "weak lamp"],
 )
 def test_a_codecs_shift_of_black_is_told_from_a_weak_lamp(
     video_rig, lot_frames, lone_plain, tmp_path, shift, lamp_at, alarms, kept

@@ -8,6 +8,7 @@ from seedsight.errors import InputError
 from seedsight.sorting.calibration import PlainStudy, Reference
 from seedsight.sorting.exposure import lamp_is_watched
 from seedsight.sorting.glow import CONFIDENCE, TradeOff, choose_threshold, trade_off
+from seedsight.sorting.results import percent_down
 from seedsight.sorting.rig import Glow, Light, Rig, calibration_of
 from seedsight.sorting.rig_file import change_rig
 
@@ -44,8 +45,8 @@ class Conclusion:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that a purity is never overstated."""
-    return f"{min(np.floor(share * 1e5 + 1e-6), 99_999) / 1e3:g}%"
+    """Of an estimated purity, which is never certain."""
+    return percent_down(min(share, 0.99999))
 
 
 def conclude(rig: Rig, plain: PlainStudy, fluorescent: Reference) -> Conclusion:

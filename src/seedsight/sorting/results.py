@@ -1,5 +1,6 @@
 """What a run says about each kernel, and the protocol of whatever keeps it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -47,6 +48,11 @@ MEANINGS = {
     Reason.PAUSED: "Sorting was paused",
     Reason.STOPPED: "The run ended before it reached the gate",
 }
+
+
+def percent_down(share: float) -> str:
+    """Rounded down, so that a purity just short of its target never reads as meeting it."""
+    return f"{math.floor(share * 100_000 + 1e-9) / 1000:g}%"
 
 
 @dataclass(frozen=True, slots=True)
