@@ -75,6 +75,25 @@ def test_what_the_detector_misses_is_still_counted_and_never_clean(rig, detector
     assert not any(in_clean and not lone for _, lone, in_clean in bins.counts)
 
 
+def test_the_model_has_met_every_shape_of_strip_before_the_belt_starts(rig, detector):
+    shapes = []
+
+    class Watched:
+        def single_view(self):
+            return self
+
+        def detect(self, pixels, seed_px) -> Detections:
+            shapes.append(pixels.shape)
+            return detector.single_view().detect(pixels, seed_px=seed_px)
+
+    equipment = simulated_equipment(rig)
+    sorter = Sorter(rig, Watched(), equipment.machine, [])
+    warmed = len(shapes)
+    for frame in islice(equipment.open_frames(), 40):
+        sorter.step(frame)
+    assert shapes[warmed:] and set(shapes[warmed:]) <= set(shapes[:warmed])
+
+
 @pytest.mark.parametrize(
     ("kind", "size", "alarm"),
     [
