@@ -7,8 +7,12 @@ import pytest
 from seedsight.media.photos import read_reduced_photo
 from seedsight.simulation.tray_body import random_tray
 from seedsight.simulation.trays import render_tray
+from seedsight.trays.cell_pattern import CellSampler
 from seedsight.trays.grid import GridError, NoTrayError
+from seedsight.trays.grid_guesses import Guess
+from seedsight.trays.grid_lock import lock_on
 from seedsight.trays.grid_search import find_grid
+from seedsight.trays.grid_view import view_of
 from seedsight.trays.layout import Layout, parse_layout
 
 CELL_PX = 40
@@ -116,3 +120,11 @@ def test_the_hard_real_photos(shared):
         grid, named = find_grid(read_reduced_photo(photo, 600)[0]), photo.stem.split("_")[1]
         assert grid.partial == (named == "partial"), photo.name
         assert grid.partial or grid.layout == parse_layout(named), photo.name
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_line_of_cells_coming_into_view_is_dropped_without_a_warning():
+    pixels = np.random.default_rng(0).integers(100, 102, (240, 240, 3), np.uint8)
+    pixels[np.arange(240) % 20 < 10, 115:125] = 220
+    guess = Guess(np.array([120.0, 120.0]), 20 * np.eye(2), 1)
+    assert lock_on(CellSampler(view_of(pixels), guess), guess) is None

@@ -24,6 +24,8 @@ def lock_on(sampler: CellSampler, guess: Guess) -> tuple[Lattice, CellPattern] |
         pattern = pattern or CellPattern(patches, np.exp(-(places**2).sum(axis=1) / 6))
         shifts, likeness = pattern.match(patches)
         lattice = lattice.refitted(places, lattice.points(places + shifts), match_weights(likeness))
+        if not lattice.cell_px:  # Only one line of cells matched, and the fit has folded onto it.
+            return None
         patches = sampler.patches(lattice, places)
         weights = match_weights(pattern.likeness(patches))
         if weights.sum() < MIN_CELLS / 2:

@@ -24,6 +24,11 @@ class Lattice:
     def even(cls, origin: np.ndarray, steps: np.ndarray) -> "Lattice":
         return cls(np.vstack([np.column_stack([*steps, origin]), (0, 0, 1)]))
 
+    @property
+    def cell_px(self) -> float:
+        """The side of the cell at the origin."""
+        return float(np.sqrt(abs(np.linalg.det(self.homography[:2, :2]))))
+
     def points(self, places: np.ndarray) -> np.ndarray:
         return project(self.homography, places) + _bend_terms(places) @ self.bend
 
@@ -38,7 +43,7 @@ class Lattice:
 
     def refitted(self, places: np.ndarray, points: np.ndarray, weights: np.ndarray) -> "Lattice":
         """The lattice that best sends places to points. Points far from it lose their say."""
-        origin, cell_px = self.homography[:2, 2], np.sqrt(abs(np.linalg.det(self.homography[:2, :2])))
+        origin, cell_px = self.homography[:2, 2], self.cell_px
         to_picture = np.array([(cell_px, 0, origin[0]), (0, cell_px, origin[1]), (0, 0, 1)])
         targets, terms = (points - origin) / cell_px, _bend_terms(places)
         say = weights
