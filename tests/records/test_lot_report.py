@@ -68,6 +68,7 @@ def test_the_page_is_one_file_and_names_stay_text(tmp_path):
     recorder.add_kernels([kernel(1), kernel(2, Reason.DOUBLE, float("nan"), float("nan"))])
     for second in range(150):
         recorder.add_alarm(Alarm(AlarmKind.STUCK_PADDLE, "<b>x", second))
+    recorder.add_alarm(Alarm(AlarmKind.LATE_CLOSE, "late", 0.5))
     recorder.close(1.0)
     with open_store(tmp_path) as store:
         add_hand_checks(store, [HandCheck(1, 0, sample="<b>x")])
@@ -76,6 +77,7 @@ def test_the_page_is_one_file_and_names_stay_text(tmp_path):
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
     for statement in ("Simulated.", "A paddle stuck", "150 stuck_paddle", "does not show the target"):
         assert statement in page
+    assert "A gate closed late in pass 1" in page
 
 
 def test_an_empty_pass_has_a_report(tmp_path):

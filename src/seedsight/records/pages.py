@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seedsight.media.photos import encode_picture
 from seedsight.records.store import local_time, now
+from seedsight.sorting.results import percent_down
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,7 @@ def render_page(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        count="{:,}".format, percent=_percent, percent_down=_percent_down, local_time=local_time
+        count="{:,}".format, percent=_percent, percent_down=percent_down, local_time=local_time
     )
     return templates.get_template(template).render(made_at=now(), **values)
 
@@ -63,8 +63,3 @@ def _image_uri(content: bytes, kind: str) -> str:
 
 def _percent(share: float | None, decimals: int = 1) -> str:
     return "n/a" if share is None else f"{share:.{decimals}%}"
-
-
-def _percent_down(share: float) -> str:
-    """Round down, so that a purity just short of its target never reads as meeting it."""
-    return f"{math.floor(share * 100_000 + 1e-9) / 1000:g}%"
