@@ -43,7 +43,8 @@ def serving(workspace, *options, launcher=("-m", "seedsight"), own_session=False
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium")
+    # The shell is the same engine without the browser's own windows, which take time to draw.
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     assert program, "the console's tests need `chromium` on the PATH; `make test` installs it"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_OPTIONS)
