@@ -11,6 +11,7 @@ from seedsight.detection.settling import settle
 from seedsight.labels.scene import Scene
 
 USUAL_THRESHOLD = 0.45
+TOLD_BY_COLOUR = 0.98
 
 
 def choose_decisions(info: ModelInfo, found: list[Detections], scenes: Sequence[Scene]) -> ModelInfo:
@@ -18,8 +19,9 @@ def choose_decisions(info: ModelInfo, found: list[Detections], scenes: Sequence[
     if info.job == "count" and len(info.classes) > 1:
         voting = info.model_copy(update={"colour_votes": True})
         voted = settled(voting, found, scenes)
-        # Classes that differ in shape or texture lose by a vote on colour, and then get none.
-        if _class_accuracy(voted, scenes) > _class_accuracy(found, scenes):
+        # The vote saves the odd photo in strange light, which a few validation photos seldom include.
+        # So it need not help here, only spare every class, which it does not if they differ in shape.
+        if (_shares_right(voted, scenes) >= _shares_right(found, scenes).clip(0.5, TOLD_BY_COLOUR)).all():
             info, found = voting, voted
     best_f1 = score_detections(found, scenes, info.classes, USUAL_THRESHOLD).best_threshold
     by_class = np.array(
@@ -35,8 +37,10 @@ def settled(info: ModelInfo, found: list[Detections], scenes: Sequence[Scene]) -
     return [settle(info, scene.pixels, seeds, 0) for seeds, scene in zip(found, scenes, strict=True)]
 
 
-def _class_accuracy(found: list[Detections], scenes: Sequence[Scene]) -> float:
-    return score_detections(found, scenes, found[0].classes, USUAL_THRESHOLD).class_accuracy
+def _shares_right(found: list[Detections], scenes: Sequence[Scene]) -> np.ndarray:
+    """For each class, the share of its found seeds that are given that class."""
+    table = score_detections(found, scenes, found[0].classes, USUAL_THRESHOLD).table[:-1, :-1]
+    return table.diagonal() / table.sum(axis=1).clip(1)
 
 
 def _best_count(found: list[Detections], scenes: Sequence[Scene], class_id: int, best_f1: float) -> float:
