@@ -2,20 +2,25 @@
 
 import argparse
 import multiprocessing
+import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
+from seedsight.records.history import search_history
 from seedsight.records.lots import read_lot
 from seedsight.records.recorder import StoreRecorder
-from seedsight.records.store import open_store, store_path
+from seedsight.records.store import now, open_store, store_path
 from seedsight.sorting.results import KernelResult, Reason, RunInfo
 
 INFO = RunInfo("made up", "format_version = 1", "0" * 64, 12, 100.0, 0.999, simulated=True, has_gates=True)
 FRAME_S, KERNELS_A_FRAME, WORK_S = 0.005, 5, 0.004
+TRAYS = 10_000
 rng = np.random.default_rng(0)
 PICTURE = rng.integers(0, 256, (24, 24), np.uint8)
 
@@ -97,6 +102,32 @@ def fill(folder: Path, count: int) -> None:
     )
 
 
+def measure_report(folder: Path) -> None:
+    start_s = time.monotonic()
+    command = [sys.executable, "-m", "seedsight", "report", str(folder)]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0
+    elapsed_s, size_kb = time.monotonic() - start_s, (folder / "report.html").stat().st_size / 1000
+    print(f"seedsight report: {elapsed_s:.1f} s, peak {usage.ru_maxrss / 1024:.0f} MB, {size_kb:.0f} kB")
+
+
+def measure_history(folder: Path) -> None:
+    with open_store(folder) as store, store:
+        store.execute("INSERT INTO shift (id, name, simulated) VALUES (1, 'day', 1)")
+        store.executemany(
+            """INSERT INTO tray (shift_id, name, at, source, model_sha256, row_count, column_count, misses,
+                                 multiples, unsure, marks) VALUES (1, ?, ?, '', ?, 8, 16, 7, 3, 0, ?)""",
+            [(f"tray-{number}", now(), INFO.model_sha256, bytes(128)) for number in range(TRAYS)],
+        )
+    for text in ("", "tray-99"):
+        start_s = time.monotonic()
+        with open_store(folder) as store:
+            total = search_history(store, text).total
+        print(
+            f"history with {TRAYS:,} trays, {text!r}: {total:,} found in {time.monotonic() - start_s:.3f} s"
+        )
+
+
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--kernels", type=int, default=1_000_000)
@@ -107,3 +138,5 @@ if __name__ == "__main__":
         measure_stalls(Path(scratch, "paced"), chosen.seconds)
         measure_kills(Path(scratch, "killed"), chosen.kills)
         fill(Path(scratch), chosen.kernels)
+        measure_report(Path(scratch))
+        measure_history(Path(scratch))

@@ -27,7 +27,7 @@ from seedsight.cli.main import app
 
 COLUMNS = ("small", "usual", "tenfold")
 ROWS = [*speed_commands.rows, *speed_api.rows, *speed_console.rows]
-NOISE_SHARE = 0.1
+NOISE_SHARE = 0.15
 NOISE = Cost(wall_s=0.1, cpu_s=0.05, peak_mb=5)
 FIGURE_NAMES = ("time", "CPU", "memory")
 Costs = dict[str, Cost | None]
@@ -50,13 +50,14 @@ def commands_without_a_row() -> list[str]:
 def measure(rows: list[Row], columns: list[str], seed: int) -> dict[Row, Costs]:
     """An action whose input has no size runs once, and counts as usual."""
     costs: dict[Row, Costs] = {row: {} for row in rows}
+    unsized_column = "usual" if "usual" in columns else columns[0]
     for column in columns:
         with (
             tempfile.TemporaryDirectory() as scratch,
             chdir(scratch),
             closing(Inputs(COLUMNS.index(column), seed)) as inputs,
         ):
-            for row in (row for row in rows if row.unit or not costs[row]):
+            for row in (row for row in rows if row.unit or column == unsized_column):
                 try:
                     cost = row.run(inputs)
                 except Exception:  # one failure should not cost the rest of a long run

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 from reseed_parts import Grbl, Plc, machine_file, tray_with
-from speed_inputs import SHIFT, Inputs
+from speed_inputs import LOT, SHIFT, Inputs
 from speed_measuring import Cost, Rows, cost_so_far, run_python
 
 from seedsight.detection.model_file import shipped_path
@@ -108,7 +108,7 @@ command("calibrate", "drops", lambda i: [*references(i), *out("rig.toml")], "fro
 command("rate", None, lambda i: ["--rig", i.rig])
 rows.add("`sort --record`, rendering its frames", "drops")(recorded_run)
 command("replay", "drops", replayed)
-command("report", "kernels stored", lambda i: [i.workspace, *out("lot.html")])
+command("report --lot", "kernels stored", lambda i: [LOT, i.workspace, *out("lot.html")])
 command("report --shift", "trays stored", lambda i: [SHIFT, i.workspace, *out("shift.html")])
 command("report --list", "trays stored", lambda i: [i.workspace])
 
@@ -119,14 +119,13 @@ def jog_and_agent(inputs: Inputs) -> tuple[Cost, Cost]:
     with EmulatedAgent(keys, LANES) as agent, patch.dict(os.environ, SEEDSIGHT_KEYS=str(keys)):
         rig = change_rig(new_rig(gates=agent.address, valves=True), gates={"lead_ms": 50, "slack_mm": 10})
         write_rig(keys / "rig.toml", rig)
-        swings = "--swings", inputs.size["swings"], "--hold-s", 0.02
-        jog = seedsight("jog", "--rig", keys / "rig.toml", "--lane", 1, *swings)
+        jog = seedsight("jog", "--rig", keys / "rig.toml", "--swings", 1)
         return jog, cost_so_far(agent.process.pid, started_s)
 
 
 command("pair", None, lambda _: ["--listen", "127.0.0.1", "--keys", new_folder()])
-rows.add("`jog`, paced by the gates", "swings")(lambda inputs: jog_and_agent(inputs)[0])
-rows.add("`agent`, serving that", "swings")(lambda inputs: jog_and_agent(inputs)[1])
+rows.add("`jog`, paced by the gates")(lambda inputs: jog_and_agent(inputs)[0])
+rows.add("`agent`, serving that")(lambda inputs: jog_and_agent(inputs)[1])
 
 
 def plan_for(machine: Path, inputs: Inputs) -> Plan:
@@ -174,7 +173,7 @@ def tied_to_a_plc(inputs: Inputs) -> list[object]:
 command("reseed init", None, lambda _: [new_folder() / "machine.toml", "--reseeder", "gantry"])
 command("reseed calibrate", "MP", tied_to_a_plc)
 command("reseed send", "cells to seed", to_gantry, "to a gantry")
-command("reseed send", "cells to seed", to_plc, "paced by a PLC")
-command("reseed status", "cells to seed", interrupted)
-command("reseed resolve", "cells to seed", lambda i: interrupted(i, "--empty"))
-command("reseed forget", "cells to seed", interrupted)
+command("reseed send", None, to_plc, "paced by a PLC")
+command("reseed status", None, interrupted)
+command("reseed resolve", None, lambda i: interrupted(i, "--empty"))
+command("reseed forget", None, interrupted)

@@ -8,12 +8,12 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from console_parts import add_photos, chromium_as_equal, new_visitor, on_screen, serving
 from reseed_parts import Plc, machine_file
-from speed_inputs import SHIFT, Inputs, simulated_rig
+from speed_inputs import LOT, SHIFT, Inputs, simulated_rig
 from speed_measuring import Cost, Rows, cost_during, cost_so_far
 
 from seedsight.console.crops import Crops
@@ -78,230 +78,231 @@ class Tab:
         self.page.get_by_label(label).fill(text)
         return self
 
-    def drop(self, files: list[Path], result: str) -> "Tab":
+    def lists(self, selector: str, count: int) -> "Tab":
+        return self.until(f"document.querySelectorAll({selector!r}).length == {count}")
+
+    def drop(self, files: list[Path]) -> "Tab":
         add_photos(self.page, *files)
-        return self.shows(result, ".heading, .entry").pictured()
+        return self
 
     def download(self, text: str) -> None:
         with self.page.expect_download() as download:
             self.press(text)
         download.value.path()
 
-    @cached_property
-    def one_tray(self) -> Cost:
-        self.open("/trays").shows("Shift report")
-        return self.timed(lambda: self.drop([self.inputs.tray_photo], "Tray photo"))
-
-    @cached_property
-    def counted_photos(self) -> Cost:
-        files = photos(self.inputs.seed_photos)
-        self.open("/count")
-        return self.timed(lambda: self.drop(files, files[-1].name))
-
-    @cached_property
-    def sorting(self) -> Cost:
-        self.open("/sort").fill("Lot", "timed")
-        return self.timed(lambda: self.press("Start").shows("Kernels a minute").pictured())
-
-    @cached_property
-    def trained(self) -> Cost:
-        self.open("/teach?crop=1").fill("Minutes", "0.01")
-        return self.timed(lambda: self.press("Train").shows("Adopt the new model"))
-
 
 tab_of = cache(Tab)
+
+
+def action(name: str, unit: str | None = None):
+    """A decorator for a function that gets a Tab ready, and returns the cost of the action itself."""
+
+    def add(cost: Callable[[Tab], Cost]) -> Callable[[Tab], Cost]:
+        cost = cache(cost)  # Later actions build on earlier ones, also when they are run alone.
+        rows.add(f"Console: {name}", unit)(lambda inputs: cost(tab_of(inputs)))
+        return cost
+
+    return add
 
 
 def photos(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.jpg"))
 
 
-def action(
-    name: str, unit: str | None, timed: Callable[[Tab], object], before: Callable[[Tab], object] | None = None
-):
-    def run(inputs: Inputs) -> Cost:
-        tab = tab_of(inputs)
-        if before:
-            before(tab)
-        return tab.timed(lambda: timed(tab))
-
-    rows.add(f"Console: {name}", unit)(run)
-
-
-def step(name: str, unit: str | None, cost: Callable[[Tab], Cost]):
-    """For an action that others build on."""
-    rows.add(f"Console: {name}", unit)(lambda inputs: cost(tab_of(inputs)))
-
-
-def history(tab: Tab) -> Tab:
-    return tab.open("/history").shows("1 to 20 of")
-
-
-def hand_check(tab: Tab) -> None:
-    history(tab).press("Lots").press("Hand check").shows("Kernels checked")
-
-
 rows.add("`serve`, to its first answer", "kernels stored")(lambda inputs: tab_of(inputs).start)
-action("open History, nothing cached", "trays stored", history)
-action("open History", "trays stored", history)
-action(
-    "search it, with the 0.2 s pause",
-    "trays stored",
-    lambda t: (
-        t.fill("Search", "tray-00042")
-        .shows("tray-00042")
-        .until("document.querySelectorAll('.record').length == 1")
-    ),
-    history,
-)
-action(
-    "save a hand check", "kernels stored", lambda t: t.press("Save").shows("The hand check is in"), hand_check
-)
-action(
-    "open a lot's report",
-    "kernels stored",
-    lambda t: t.page.goto("/reports/lot?name=large") and t.shows("large", "h1"),
-)
-action(
-    "open a shift's report",
-    "trays stored",
-    lambda t: t.page.goto(f"/reports/shift?name={SHIFT}") and t.shows(SHIFT, "h1"),
-)
 
 
-def with_a_tray(tab: Tab) -> Tab:
-    assert tab.one_tray
-    return tab.open("/trays").shows("Tray photo").pictured()
+@action("open History, nothing cached", "trays stored")
+def open_history(tab: Tab) -> Cost:
+    return tab.timed(lambda: tab.open("/history").shows("1 to 20 of"))
 
 
-def correct_a_cell(tab: Tab) -> None:
-    cell = tab.page.locator(".chip").first.inner_text()
-    tab.press(cell).press("1 seed")
-    tab.until(f"![...document.querySelectorAll('.chip')].some(e => e.innerText == {cell!r})")
+@action("search it, with the 0.2 s pause", "trays stored")
+def search(tab: Tab) -> Cost:
+    open_history(tab)
+    return tab.timed(lambda: tab.fill("Search", "tray-00042").lists(".record", 1))
 
 
-def with_a_plc(tab: Tab) -> None:
-    plc = tab.inputs.enter_context(closing(Plc()))
-    machine_file(tab.inputs.workspace, "plc", host="127.0.0.1", port=plc.port)
-    with_a_tray(tab).press("Send to the machine")
+@action("save a hand check")
+def hand_check(tab: Tab) -> Cost:
+    tab.open("/history").press("Lots").press("Hand check").shows("Kernels checked")
+    return tab.timed(lambda: tab.press("Save").shows("The hand check is in"))
 
 
-def without_a_machine(tab: Tab) -> None:
-    (tab.inputs.workspace / "machine.toml").unlink(missing_ok=True)
-    tab.open("/trays").shows("Shift report")
+@action("open a lot's report", "kernels stored")
+def lot_report(tab: Tab) -> Cost:
+    return tab.timed(lambda: tab.page.goto(f"/reports/lot?name={LOT}") and tab.shows(LOT, "h1"))
 
 
-def with_photos_on_the_line(tab: Tab) -> None:
-    shutil.copytree(tab.inputs.tray_photos, tab.inputs.workspace / "line", dirs_exist_ok=True)
-    without_a_machine(tab)
+@action("open a shift's report", "trays stored")
+def shift_report(tab: Tab) -> Cost:
+    return tab.timed(lambda: tab.page.goto(f"/reports/shift?name={SHIFT}") and tab.shows(SHIFT, "h1"))
 
 
-def add_trays(tab: Tab) -> None:
+@action("open Trays", "trays stored")
+def open_trays(tab: Tab) -> Cost:
+    return tab.timed(lambda: tab.open("/trays").shows("Shift report"))
+
+
+@action("add a tray, loading the model", "MP")
+def add_tray(tab: Tab) -> Cost:
+    open_trays(tab)
+    photo = tab.inputs.tray_photo
+    return tab.timed(lambda: tab.drop([photo]).shows(f"Tray {photo.stem}").pictured())
+
+
+@action("correct a cell", "MP")
+def correct_cell(tab: Tab) -> Cost:
+    add_tray(tab)
+    chips = tab.page.locator(".chip").all_inner_texts()
+    return tab.timed(lambda: tab.press(chips[0]).press("1 seed").lists(".chip", len(chips) - 1))
+
+
+@action("mend the grid", "MP")
+def mend_grid(tab: Tab) -> Cost:
+    add_tray(tab)
+    return tab.timed(lambda: tab.press("Mend the grid").press("Judge again").shows("Reseed list"))
+
+
+@action("download the plan")
+def download_plan(tab: Tab) -> Cost:
+    add_tray(tab)
+    return tab.timed(lambda: tab.download("CSV"))
+
+
+@action("send it, paced by a PLC")
+def send_plan(tab: Tab) -> Cost:
+    add_tray(tab)
+    with closing(Plc()) as plc:
+        machine = machine_file(tab.inputs.workspace, "plc", host="127.0.0.1", port=plc.port)
+        tab.open("/trays").press("Send to the machine")
+        cost = tab.timed(lambda: tab.press("Seed the tray").shows("Cells seeded"))
+    machine.unlink()
+    return cost
+
+
+@action("add trays", "photos")
+def add_trays(tab: Tab) -> Cost:
+    open_trays(tab)
     files = photos(tab.inputs.tray_photos)
-    tab.drop(files, f"Tray {files[-1].stem}")
+    return tab.timed(lambda: tab.drop(files).shows(f"Tray {files[-1].stem}").pictured())
 
 
-def watch(tab: Tab) -> None:
-    tab.press("Watch the line").shows(f"Trays seen: {tab.inputs.size['photos']}")
-    tab.press("Stop watching").shows("Watch the line")
+@action("watch a folder, see four trays and stop")
+def watch_line(tab: Tab) -> Cost:
+    open_trays(tab)
+    for number in range(4):
+        shutil.copy(photos(tab.inputs.tray_photos)[0], tab.inputs.workspace / "line" / f"{number}.jpg")
+    return tab.timed(
+        lambda: tab.press("Watch the line").shows("Trays seen: 4").press("Stop watching").shows("Watch the")
+    )
 
 
-action("open Trays", "trays stored", lambda t: t.open("/trays").shows("Shift report"))
-step("add a tray, loading the model", "MP", lambda t: t.one_tray)
-action("correct a cell", "MP", correct_a_cell, with_a_tray)
-action(
-    "mend the grid",
-    "MP",
-    lambda t: t.press("Mend the grid").press("Judge again").shows("Reseed list"),
-    with_a_tray,
-)
-action("download the plan", None, lambda t: t.download("CSV"), with_a_tray)
-action("send it, paced by a PLC", None, lambda t: t.press("Seed the tray").shows("Cells seeded"), with_a_plc)
-action("add trays", "photos", add_trays, lambda t: (t.inputs.tray_photos, without_a_machine(t)))
-action("watch a folder of trays", "photos", watch, with_photos_on_the_line)
+@action("count photos", "photos")
+def count_photos(tab: Tab) -> Cost:
+    files = photos(tab.inputs.seed_photos)
+    tab.open("/count")
+    return tab.timed(lambda: tab.drop(files).shows(files[-1].name, ".heading").pictured())
 
 
-def with_counts(tab: Tab) -> None:
-    assert tab.counted_photos
-    tab.open("/count").pictured()
+@action("count a photo", "MP")
+def count_photo(tab: Tab) -> Cost:
+    count_photos(tab)
+    photo = tab.inputs.seed_photo
+    return tab.timed(lambda: tab.drop([photo]).shows(photo.name, ".heading").pictured())
 
 
-step("count photos", "photos", lambda t: t.counted_photos)
-action(
-    "test a ratio, with the 0.4 s pause",
-    "photos",
-    lambda t: t.fill("Expected ratio", "3:1").shows("The ratio is tested only"),
-    with_counts,
-)
-action("download every seed", "photos", lambda t: t.download("Download every seed"), with_counts)
-action(
-    "count a photo",
-    "MP",
-    lambda t: t.drop([t.inputs.seed_photo], "scan.jpg"),
-    lambda t: (t.inputs.seed_photo, t.open("/count")),
-)
+@action("test a ratio, with the 0.4 s pause", "photos")
+def enter_ratio(tab: Tab) -> Cost:
+    count_photos(tab)
+    return tab.timed(lambda: tab.fill("Expected ratio", "3:1").shows("The ratio is tested only"))
 
 
-def new_crop(tab: Tab) -> None:
-    tab.open("/teach").fill("Name", "new").press("Create").shows("Teach new").until("window.did_handshake")
+@action("download every seed", "MP")
+def download_seeds(tab: Tab) -> Cost:
+    count_photo(tab)
+    return tab.timed(lambda: tab.download("Download every seed"))
 
 
-def add_to_crop(tab: Tab) -> None:
+@action("add trays to a crop", "labelled trays")
+def add_to_crop(tab: Tab) -> Cost:
     files = photos(tab.inputs.labelled_trays)
-    add_photos(tab.page, *files)
-    tab.until(f"document.querySelectorAll('.entry').length == {len(files)}").pictured()
+    tab.open("/teach").fill("Name", "new").press("Create").shows("Teach new").until("window.did_handshake")
+    return tab.timed(lambda: tab.drop(files).lists(".entry", len(files)).pictured())
 
 
-def open_crop(tab: Tab) -> Tab:
-    return tab.open("/teach?crop=1").pictured()
+@action("accept a photo's marks", "labelled trays")
+def accept_marks(tab: Tab) -> Cost:
+    add_to_crop(tab)
+    return tab.timed(lambda: tab.press("Marks are right").shows("So far: 1"))
 
 
-def tap_a_mark(tab: Tab) -> None:
-    count = tab.page.get_by_text("marks. Tap a seed").inner_text()
-    tab.page.mouse.click(*on_screen(tab.page.get_by_alt_text("marks to correct"), 200, 200))
-    tab.until(f"!document.body.innerText.includes({count!r})")
+@action("open a crop", "labelled photos")
+def open_crop(tab: Tab) -> Cost:
+    return tab.timed(lambda: tab.open("/teach?crop=1").pictured())
 
 
-def with_a_new_model(tab: Tab) -> None:
-    assert tab.trained
+@action("change a mark", "labelled photos")
+def change_mark(tab: Tab) -> Cost:
     open_crop(tab)
+    point = on_screen(tab.page.get_by_alt_text("marks to correct"), 200, 200)
+    marks = tab.page.get_by_text("marks. Tap a seed").inner_text()
+    changed = f"!document.body.innerText.includes({marks!r})"
+    return tab.timed(lambda: tab.page.mouse.click(*point) or tab.until(changed))
 
 
-action("add trays to a crop", "labelled trays", add_to_crop, lambda t: (t.inputs.labelled_trays, new_crop(t)))
-action("open a crop", "labelled photos", open_crop)
-action("change a mark", "labelled photos", tap_a_mark, open_crop)
-action("export the labels", "labelled photos", lambda t: t.download("COCO"), open_crop)
-step("train for a moment and compare", "labelled photos", lambda t: t.trained)
-action(
-    "adopt the model",
-    "labelled photos",
-    lambda t: t.press("Adopt the new model").shows("now uses the new model"),
-    with_a_new_model,
-)
+@action("export the labels", "labelled photos")
+def export_labels(tab: Tab) -> Cost:
+    open_crop(tab)
+    return tab.timed(lambda: tab.download("COCO"))
 
 
-def calibrate(tab: Tab) -> None:
-    tab.press("Begin")
-    for instruction in ("Cap the lens", "only plain kernels", "only fluorescent kernels"):
-        tab.shows(instruction).press("Ready")
-    tab.shows("Save calibration")
+@action("train for a moment and compare", "labelled photos")
+def train(tab: Tab) -> Cost:
+    open_crop(tab)
+    tab.fill("Minutes", "0.01")
+    return tab.timed(lambda: tab.press("Train").shows("Adopt the new model"))
 
 
-def with_the_gate_test(tab: Tab) -> None:
-    tab.open("/calibrate?rig=belt").press("Only test the gates")
+@action("adopt the model", "labelled photos")
+def adopt(tab: Tab) -> Cost:
+    train(tab)
+    return tab.timed(lambda: tab.press("Adopt the new model").shows("now uses the new model"))
 
 
-def swing(tab: Tab) -> None:
-    tab.press("Swing the gates").shows("Lane 3:").press("Finish").shows("In the feeder")
+@action("calibrate a simulated rig")
+def calibrate(tab: Tab) -> Cost:
+    def follow_the_guide() -> None:
+        tab.press("Begin")
+        for instruction in ("Cap the lens", "only plain kernels", "only fluorescent kernels"):
+            tab.shows(instruction).press("Ready")
+        tab.press("Save calibration").shows("Swing the gates")
+
+    tab.open("/calibrate?rig=belt")
+    return tab.timed(follow_the_guide)
 
 
-action("test simulated gates", None, swing, with_the_gate_test)
-action("calibrate a simulated rig", None, calibrate, lambda t: t.open("/calibrate?rig=belt"))
-step("start sorting", "kernels stored", lambda t: t.sorting)
-action(
-    "pause and resume",
-    None,
-    lambda t: t.press("Pause").press("Resume").shows("Pause", "button"),
-    lambda t: t.sorting,
-)
-action("stop sorting", "kernels stored", lambda t: t.press("Stop").shows("Lot report"), lambda t: t.sorting)
+@action("test its gates")
+def swing_gates(tab: Tab) -> Cost:
+    calibrate(tab)
+    return tab.timed(
+        lambda: tab.press("Swing the gates").shows("Lane 3:").press("Finish").shows("the feeder")
+    )
+
+
+@action("start sorting", "kernels stored")
+def start_sorting(tab: Tab) -> Cost:
+    tab.open("/sort").fill("Lot", "timed")
+    return tab.timed(lambda: tab.press("Start").shows("Kernels a minute").pictured())
+
+
+@action("pause and resume")
+def pause(tab: Tab) -> Cost:
+    start_sorting(tab)
+    return tab.timed(lambda: tab.press("Pause").press("Resume").shows("Pause", "button"))
+
+
+@action("stop sorting", "kernels stored")
+def stop_sorting(tab: Tab) -> Cost:
+    start_sorting(tab)
+    return tab.timed(lambda: tab.press("Stop").shows("Lot report"))

@@ -28,20 +28,19 @@ from seedsight.trays.line_events import LineEvent
 
 SIZES = {
     "MP": (1, 10, 100),
-    "photos": (1, 5, 50),
+    "photos": (1, 4, 40),
     "cells": (32, 128, 1280),
-    "labelled photos": (4, 10, 100),
-    "labelled trays": (2, 6, 60),
-    "drops": (100, 300, 3000),
-    "kernels stored": (10_000, 100_000, 1_000_000),
+    "labelled photos": (4, 6, 60),
+    "labelled trays": (2, 4, 40),
+    "drops": (60, 150, 1500),
+    "kernels stored": (3000, 30_000, 300_000),
     "trays stored": (100, 1000, 10_000),
     "trays filmed": (1, 2, 20),
     "cells to seed": (1, 12, 120),
-    "swings": (1, 2, 20),
-    "kernel photos": (4, 20, 200),
+    "kernel photos": (4, 8, 80),
     "filters": (1, 10, 100),
 }
-SHIFT = "day"
+LOT, SHIFT = "large", "day"
 SCENE_PX, LABELLED_PX = 1000, 400
 # Rows and columns, by their product: of a tray's cells, and of the scenes that fill a photo.
 SHAPES = {32: (4, 8), 128: (8, 16), 1280: (32, 40), 1: (1, 1), 10: (2, 5), 100: (10, 10)}
