@@ -128,11 +128,12 @@ class VideoWriter:
             pixels = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
         if self._stream is None:
             self._first_s = time_s
-            self._stream = self._container.add_stream("ffv1" if self._lossless else "h264")
+            # FFV1 would be a sixth smaller, but is too slow to keep up with a camera.
+            self._stream = self._container.add_stream("ffvhuff" if self._lossless else "h264")
             self._stream.height, self._stream.width = pixels.shape[:2]
             self._stream.time_base = self._stream.codec_context.time_base = _TICK_S
             if self._lossless:
-                self._stream.pix_fmt = {"rgb24": "bgr0", "rgb48le": "gbrp16le"}.get(layout, layout)
+                self._stream.pix_fmt = "gbrp16le" if layout == "rgb48le" else layout
             else:
                 self._stream.options = {"preset": "ultrafast"}
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format=layout)
@@ -146,7 +147,7 @@ class VideoWriter:
 
 @contextmanager
 def write_video(path: Path) -> Iterator[VideoWriter]:
-    """Write `.mp4` for viewing (H.264), or `.nut` or `.mkv` with every pixel kept (FFV1).
+    """Write `.mp4` for viewing (H.264), or `.nut` or `.mkv` with every pixel kept (FFVHuff).
 
     Only `.nut` keeps time stamps finer than a millisecond.
     """
