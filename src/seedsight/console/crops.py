@@ -1,6 +1,5 @@
 """The crops being taught: each a folder of photos, their marks, and the models learnt from them."""
 
-import filecmp
 import shutil
 import threading
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from seedsight.console.marks import Marks, TaughtJob, propose_marks
 from seedsight.console.workspace import Record, Workspace, read_record
 from seedsight.errors import InputError
 from seedsight.labels.coco import write_coco
+from seedsight.labels.copies import find_identical
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.yolo import write_yolo
 from seedsight.media.batch import Failure, map_photos
@@ -58,19 +58,14 @@ class Crop:
 
     def add(self, photos: list[Path]) -> list[str]:
         """Take uploads and have the model mark them. Return a line for each that was left out."""
-        problems, names = [], list[str]()
+        problems = []
         with self._lock:
-            for upload in photos:
-                photo = uploads.keep(upload, self.folder / "photos")
-                others = (name for name in (*self.marks, *names) if name != photo.name)
-                if twin := next(
-                    (name for name in others if filecmp.cmp(photo, self.photo(name), False)), None
-                ):
-                    problems.append(f"{upload.name}: this crop has that photo already, as {twin}")
-                    photo.unlink()
-                else:
-                    names.append(photo.name)
-        for failure in self._propose(names):
+            added = {uploads.keep(upload, self.folder / "photos"): upload.name for upload in photos}
+            for first, *twins in find_identical([*map(self.photo, self.marks), *added]):
+                for twin in (twin for twin in twins if twin in added):
+                    problems.append(f"{added.pop(twin)}: this crop has that photo already, as {first.name}")
+                    twin.unlink()
+        for failure in self._propose([photo.name for photo in added]):
             problems.append(failure.message)
             failure.path.unlink()
         return problems
