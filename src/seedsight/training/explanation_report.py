@@ -31,7 +31,7 @@ def render_explanation(
         levels=(STRONG_FROM, WEAK_BELOW),
         picture_uri=picture_uri,
         overlay_uri=lambda picture, heat: picture_uri(
-            cv2.addWeighted(picture, 0.55, _coloured(heat), 0.45, 0)
+            cv2.addWeighted(picture, 0.55, _coloured(np.uint8(255 * heat)), 0.45, 0)
         ),
         map_uri=lambda values: picture_uri(_coloured(values)),
     )
@@ -39,4 +39,4 @@ def render_explanation(
 
 def _coloured(values: np.ndarray) -> np.ndarray:
     """The blue to red scale of the tray paper's figures."""
-    return cv2.cvtColor(cv2.applyColorMap(np.uint8(255 * values), cv2.COLORMAP_JET), cv2.COLOR_BGR2RGB)
+    return cv2.cvtColor(cv2.applyColorMap(values, cv2.COLORMAP_JET), cv2.COLOR_BGR2RGB)

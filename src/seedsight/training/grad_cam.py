@@ -75,14 +75,13 @@ class Look:
         return [name for name in fine if "head" not in name][-1]
 
     def feature_maps(self, layer: str, count: int) -> np.ndarray:
-        """The layer's most varied channels as small pictures, each scaled from 0 to 1."""
+        """The layer's most varied channels as small pictures, each scaled from 0 to 255."""
         maps = self._layer(layer)[0].detach()
         chosen = maps[maps.flatten(1).std(dim=1).argsort(descending=True)[:count]]
         zoom = FEATURE_MAP_PX / max(maps.shape[1:])
         size = [max(1, round(side * zoom)) for side in maps.shape[:0:-1]]
-        return np.array(
-            [_unit_range(cv2.resize(one.numpy(), size, interpolation=cv2.INTER_AREA)) for one in chosen]
-        )
+        pictures = [cv2.resize(one.numpy(), size, interpolation=cv2.INTER_AREA) for one in chosen]
+        return np.array([255 * _unit_range(picture) for picture in pictures]).astype(np.uint8)
 
     def grad_cam(self, layer: str, evidence: Tensor) -> Heat:
         maps = self._layer(layer)
