@@ -60,8 +60,8 @@ def video_rig(rig):
 def test_videos_are_calibrated_and_sorted_from_the_command_line(raw_rig, lot_frames, tmp_path, read_rows):
     references, rig, run = rig_references(raw_rig, drops=80), tmp_path / "rig.toml", tmp_path / "run é"
     plain, glowing = (
-        film(tmp_path / "a.mkv", references.plain()),
-        film(tmp_path / "b.mkv", references.fluorescent()),
+        film(tmp_path / "a.nut", references.plain()),
+        film(tmp_path / "b.nut", references.fluorescent()),
     )
     calibrate = (
         "calibrate",
@@ -77,7 +77,7 @@ def test_videos_are_calibrated_and_sorted_from_the_command_line(raw_rig, lot_fra
         rig,
     )
     assert "Purity supported" in command(*calibrate).stdout
-    sort = "sort", film(tmp_path / "lot.mkv", lot_frames), "--rig", rig, "--out", run
+    sort = "sort", film(tmp_path / "lot.nut", lot_frames), "--rig", rig, "--out", run
     assert command(*sort).exit_code == 0
     rows, machine, truth = read_rows(run / "kernels.csv"), SimulatedMachine(raw_rig), []
     machine.on_landing = truth.append
@@ -142,7 +142,7 @@ def test_repeated_frames_in_a_video_are_a_stop_unless_the_belt_jumps(
     video_rig, lot_frames, tmp_path, belt_ran_on, alarms
 ):
     frames = lot_frames[:60] + [lot_frames[59]] * 6 + lot_frames[66 if belt_ran_on else 60 :]
-    video = film(tmp_path / "lot.mkv", (replace(frame, time_s=at / 10) for at, frame in enumerate(frames)))
+    video = film(tmp_path / "lot.nut", (replace(frame, time_s=at / 10) for at, frame in enumerate(frames)))
     run = start_run(video_rig, tmp_path / "run", RunOptions(video=video))
     run.wait()
     assert [alarm.kind for alarm in run.alarm_history] == alarms
@@ -166,7 +166,7 @@ def test_a_codecs_shift_of_black_is_told_from_a_weak_lamp(
         replace(f, pixels=cv2.addWeighted(f.pixels, lamp_at(f.time_s), f.pixels, 0, shift))
         for f in lot_frames
     )
-    run = start_run(video_rig, tmp_path / "run", RunOptions(video=film(tmp_path / "lot.mkv", frames)))
+    run = start_run(video_rig, tmp_path / "run", RunOptions(video=film(tmp_path / "lot.nut", frames)))
     run.wait()
     assert [alarm.kind for alarm in run.alarm_history] == alarms
     assert kept[0] <= run.snapshot().clean / lone_plain <= kept[1]
@@ -176,7 +176,7 @@ def test_a_codecs_shift_of_black_is_told_from_a_weak_lamp(
 def test_a_weak_lamp_is_not_excused_by_a_lot_without_plain_kernels(video_rig, rig, tmp_path):
     lot = change_rig(rig, simulation={"glowing": 1, "drops": 30})
     frames = SimulatedMachine(lot, faults=[Fault(FaultKind.LAMP, 0, size=0.45)])
-    run = start_run(video_rig, tmp_path / "run", RunOptions(video=film(tmp_path / "lot.mkv", frames)))
+    run = start_run(video_rig, tmp_path / "run", RunOptions(video=film(tmp_path / "lot.nut", frames)))
     run.wait()
     assert [alarm.kind for alarm in run.alarm_history] == ["lamp"]
     assert run.snapshot().clean == 0
@@ -190,7 +190,7 @@ def test_a_video_from_another_camera_is_refused_before_anything_is_written(
     rig, lot_frames, tmp_path, change, cause
 ):
     video = film(
-        tmp_path / "other.mkv", [replace(frame, pixels=change(frame.pixels)) for frame in lot_frames[:2]]
+        tmp_path / "other.nut", [replace(frame, pixels=change(frame.pixels)) for frame in lot_frames[:2]]
     )
     with pytest.raises(InputError, match=cause):
         start_run(rig, tmp_path / "run", RunOptions(video=video))
@@ -198,7 +198,7 @@ def test_a_video_from_another_camera_is_refused_before_anything_is_written(
 
 
 def test_an_abandoned_video_leaves_no_table_that_looks_whole(video_rig, lot_frames, tmp_path):
-    options = RunOptions(video=film(tmp_path / "lot.mkv", lot_frames), on_frame=lambda run: run.stop())
+    options = RunOptions(video=film(tmp_path / "lot.nut", lot_frames), on_frame=lambda run: run.stop())
     start_run(video_rig, tmp_path / "run", options).wait()
     assert sorted(path.name for path in (tmp_path / "run").glob("kernels*")) == ["kernels.partial.csv"]
     with closing(sqlite3.connect(tmp_path / "run/records.sqlite")) as store:
@@ -206,14 +206,14 @@ def test_an_abandoned_video_leaves_no_table_that_looks_whole(video_rig, lot_fram
 
 
 def test_a_belt_that_runs_backwards_is_an_error(video_rig, lot_frames, tmp_path):
-    video = film(tmp_path / "lot.mkv", (replace(f, pixels=f.pixels[:, ::-1]) for f in lot_frames[30:70]))
+    video = film(tmp_path / "lot.nut", (replace(f, pixels=f.pixels[:, ::-1]) for f in lot_frames[30:70]))
     with pytest.raises(InputError, match="backwards"):
         start_run(video_rig, tmp_path / "run", RunOptions(video=video)).wait()
 
 
 def test_overwriting_never_loses_other_passes(video_rig, lot_frames, tmp_path):
     first = tmp_path / "first"
-    options = RunOptions(video=film(tmp_path / "lot.mkv", lot_frames[:5]), lot="A", overwrite=True)
+    options = RunOptions(video=film(tmp_path / "lot.nut", lot_frames[:5]), lot="A", overwrite=True)
     start_run(video_rig, first, options).wait()
     with pytest.raises(InputError, match="--store"):
         start_run(video_rig, first, replace(options, feed=Feed.CLEAN))

@@ -191,3 +191,11 @@ def test_faster_rcnn_exported_on_a_blank_picture_still_matches_on_one_with_propo
     found = open_runtime(export(network, info), "onnxruntime")(batch)[0]
     assert len(found) == pytest.approx(len(torch_forward(network)(batch)[0]), rel=0.2)
     assert 10 < len(found) < 1000
+
+
+def test_a_box_that_has_shrunk_to_nothing_leaves_the_ciou_loss_finite():
+    network, _ = built("yolov5s-improved+keep=0.1")
+    for head in network.heads:
+        nn.init.constant_(head.bias, -60)
+    scene = Scene(noise(64, 96), np.array([[61.0, 27, 24, 16]]), np.array([1]))
+    assert network.loss(torch.zeros(1, 3, 64, 96), [scene]).isfinite()

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from seedsight import Detector, SeedsightError
 from seedsight.detection.model_file import read_model, shipped_path
+from seedsight.detection.sizing import estimate_seed_px
+from seedsight.labels.dataset import read_labels
 from seedsight.labels.scene import Scene
 from seedsight.media.photos import write_picture
 from seedsight.simulation.seeds import hsv, paste, random_look, render_seed
@@ -21,6 +23,7 @@ from seedsight.training.export import build_network, torch_forward
 from seedsight.training.lesson import Lesson
 from seedsight.training.progress import Settings
 from seedsight.training.recipes import recipe_for
+from seedsight.training.seeds import misjudges_sizes
 from seedsight.training.teach import teach
 
 SIDE_PX = 300
@@ -128,3 +131,18 @@ def test_bad_labels_are_named_before_pytorch_loads(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.stderr.splitlines()[-1].startswith(f"error: {tmp_path}")
     assert "| torch" not in re.sub(" +", " ", done.stderr)
+
+
+def test_a_network_that_sees_seeds_at_any_scale_keeps_to_its_taught_size(data):
+    def seeds_everywhere(batch):
+        maps = np.zeros((1, 6, batch.shape[2] // 4, batch.shape[3] // 4), np.float32)
+        maps[:, 0] = -9
+        maps[:, 0, ::6, ::6] = 2
+        return maps
+
+    sound, labels = Detector.load(shipped_path("seeds")), read_labels(data)
+    info = sound.info.model_copy(update={"seed_px": 36})
+    assert not misjudges_sizes(sound, labels)
+    assert misjudges_sizes(Detector(info, seeds_everywhere), labels)
+    fixed = Detector(info.model_copy(update={"fixed_size": True}), seeds_everywhere)
+    assert estimate_seed_px(fixed, two_colours(0).pixels) == 36

@@ -16,7 +16,7 @@ from seedsight.detection.preprocessing import Preprocessing
 from seedsight.errors import InputError
 
 FORMAT_VERSION = 2
-"""Version 2 lets a classifier have a `cell_px`. A version 1 file means the same as it did."""
+"""Version 2 adds `fixed_size`, and lets a classifier have a `cell_px`."""
 METADATA_KEY = "seedsight"
 MAX_MODEL_BYTES = 1_000_000_000
 
@@ -49,6 +49,8 @@ class ModelInfo(BaseModel):
     preprocessing: Preprocessing
     seed_px: float = Field(gt=0)
     """The seed size expected in a photo when none is given."""
+    fixed_size: bool = False
+    """The model cannot tell a seed's size, so `seed_px` is taken for every photo."""
     cell_px: float | None = Field(default=None, ge=8, le=1024)
     """For a tray model taught from seed boxes: the cell pitch that it works at, on levelled soil."""
     tray_cells: int | None = Field(default=None, ge=1)
@@ -125,6 +127,7 @@ def with_info(content: bytes, info: ModelInfo) -> bytes:
     import onnx
 
     graph = onnx.load_model_from_string(content)
+    info = info.model_copy(update={"format_version": FORMAT_VERSION})
     onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
     return graph.SerializeToString()
 

@@ -26,6 +26,8 @@ def find_seeds(
 
 def estimate_seed_px(detector: Detector, pixels: np.ndarray) -> float:
     """The size at which confident detections explain the most of an RGB uint8 photo."""
+    if detector.info.fixed_size:
+        return detector.info.seed_px
     probe = detector.single_view()
     halvings = [pixels]
     while min(halvings[-1].shape[:2]) >= 64:

@@ -147,14 +147,11 @@ class VideoWriter:
 
 @contextmanager
 def write_video(path: Path) -> Iterator[VideoWriter]:
-    """Write `.mp4` for viewing (H.264), or `.nut` or `.mkv` with every pixel kept (FFVHuff).
-
-    Only `.nut` keeps time stamps finer than a millisecond.
-    """
+    """Write `.mp4` for viewing (H.264), or `.nut` with every pixel and time stamp kept (FFVHuff)."""
     import av
 
-    if path.suffix.lower() not in (".mp4", ".mkv", ".nut"):
-        raise InputError(f"{path}: a video's name must end in .mp4, .mkv or .nut")
+    if path.suffix.lower() not in (".mp4", ".nut"):
+        raise InputError(f"{path}: a video's name must end in .mp4 or .nut")
     with atomic_path(path) as scratch:
         scratch.touch()
         with av.open(f"file:{scratch}", "w") as container:

@@ -170,7 +170,8 @@ def _complete(run: Run, lesson: Lesson, scored: LabelSet, points: int) -> None:
         network, snapshot = recipe_for(run.network).build(info), watcher.snapshot(step)
         snapshot.restore(network, [])
         exported = snapshot.path.with_suffix(".onnx")
-        write_model(export(network, info), exported)
+        # A half-taught network misjudges sizes, which would hide how well it finds seeds.
+        write_model(export(network, info.model_copy(update={"fixed_size": True})), exported)
         run.scores[step] = score_of(evaluate(exported, validation))
         watcher.save()
         exported.unlink()

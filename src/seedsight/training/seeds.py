@@ -1,16 +1,27 @@
 """What `train` does for counting and sorting: a detector of seeds and their classes."""
 
+from pathlib import Path
+
 import numpy as np
 
 from seedsight.detection.detections import box_sizes_px
+from seedsight.detection.detector import Detector
 from seedsight.detection.model_file import ModelFile, ModelInfo, Provenance, shipped_path
+from seedsight.detection.runtime import open_runtime
+from seedsight.detection.sizing import estimate_seed_px
 from seedsight.errors import InputError
+from seedsight.labels.labelled import LabelSet
+from seedsight.media.batch import Failure, map_photos
+from seedsight.media.depth import as_rgb, to_8bit
+from seedsight.media.photos import read_photo
 from seedsight.training.detector import train_detector
+from seedsight.training.export import with_changes
 from seedsight.training.lesson import Lesson, identity_of
 from seedsight.training.recipes import recipe_for
-from seedsight.training.scenes import scenes_at_own_size
+from seedsight.training.scenes import SEEDS_FOR_OWN_SIZE, scenes_at_own_size
 
 DEFAULT_NETWORKS = {"count": "centres", "sort": "centres-belt"}
+SIZED_PHOTOS = 8
 
 
 def teach_seeds(lesson: Lesson) -> ModelFile:
@@ -41,4 +52,28 @@ def teach_seeds(lesson: Lesson) -> ModelFile:
     )
     megapixels = sum(scene.pixels.size for scene in validation_scenes) / 3e6
     settings = lesson.settings(start, (network, identity_of(training)), finishing_s=6 + 0.6 * megapixels)
-    return train_detector(training_scenes, validation_scenes, info, settings, recipe)
+    model = train_detector(training_scenes, validation_scenes, info, settings, recipe)
+    if not misjudges_sizes(Detector(model.info, open_runtime(model, "onnxruntime")), validation):
+        return model
+    if lesson.job == "count":
+        lesson.on_note(
+            f"this model cannot yet tell a seed's size, so it takes seeds to be {seed_px:.0f} px across; "
+            "for photos at another scale, give `count` --seed-px or teach for longer"
+        )
+    return with_changes(model, fixed_size=True)
+
+
+def misjudges_sizes(detector: Detector, labels: LabelSet) -> bool:
+    """A briefly taught network also sees seeds at wrong scales, and the search for their size follows it."""
+    photos = {photo.path: photo for photo in labels.photos if len(photo.boxes) >= SEEDS_FOR_OWN_SIZE}
+
+    def wrong(path: Path) -> np.ndarray:
+        """Whether the size that is searched for is wrong, and whether the usual one is."""
+        sizes_px = estimate_seed_px(detector, as_rgb(to_8bit(read_photo(path)))), detector.info.seed_px
+        return np.abs(np.log(sizes_px / np.median(box_sizes_px(photos[path].boxes)))) > np.log(1.5)
+
+    outcomes = [
+        one for _, one in map_photos(wrong, list(photos)[:SIZED_PHOTOS]) if not isinstance(one, Failure)
+    ]
+    searched, usual = np.reshape(outcomes, (-1, 2)).sum(axis=0)
+    return bool(searched - usual > len(outcomes) / 4)

@@ -114,6 +114,8 @@ class YoloV5(AnchoredDetector):
         slots = truth.crop_ids[seeds], cells[:, 1], cells[:, 0], anchors
         chosen = logits[slots]
         boxes = self.boxes(chosen, cells, self.anchors_px[level, anchors], STRIDES_PX[level])
+        # A box can shrink to nothing early on, and CIoU would then divide by its height.
+        boxes = torch.cat([boxes[:, PLACE], boxes[:, SIZE].clamp(min=0.1)], 1)
         box_errors = self.box_loss(corners(boxes), corners(truth.boxes[seeds]))
         classes = functional.one_hot(truth.class_ids[seeds], logits.shape[-1] - 5).float()
         class_errors = functional.binary_cross_entropy_with_logits(
