@@ -21,7 +21,7 @@ from seedsight.training.recipes import recipe_for
 from seedsight.training.scenes import SEEDS_FOR_OWN_SIZE, scenes_at_own_size
 
 DEFAULT_NETWORKS = {"count": "centres", "sort": "centres-belt"}
-SIZED_PHOTOS = 8
+SIZED_PHOTOS = 16
 
 
 def teach_seeds(lesson: Lesson) -> ModelFile:
@@ -76,4 +76,4 @@ def misjudges_sizes(detector: Detector, labels: LabelSet) -> bool:
         one for _, one in map_photos(wrong, list(photos)[:SIZED_PHOTOS]) if not isinstance(one, Failure)
     ]
     searched, usual = np.reshape(outcomes, (-1, 2)).sum(axis=0)
-    return bool(searched - usual > len(outcomes) / 4)
+    return bool(searched > usual)
