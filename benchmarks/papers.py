@@ -87,7 +87,7 @@ def ears(args):
     data = args.shared / "data/ears/train", "--val", args.shared / "data/ears/val"
     return (
         compare(args, "ears-long", data, ["centres", *DETECTORS], 3000, points=4)
-        + compare(args, "ears-short", data, ["centres", *ABLATION], 300, seeds=3)
+        + compare(args, "ears-short", data, DETECTORS, 300, seeds=2)
         + compare(args, "ears-short", data, ["centres", *ABLATION, *BASELINES], 300)
     )
 
@@ -98,7 +98,7 @@ def trays(args):
     main = ["centres-tray", "cells", *CLASSIFIERS]
     return (
         compare(args, "trays-long", data, main, 2500, points=4)
-        + compare(args, "trays-short", data, [*CLASSIFIERS, f"{RESNET45}+se"], 300, seeds=3)
+        + compare(args, "trays-short", data, CLASSIFIERS, 300, seeds=2)
         + compare(args, "trays-short", data, main + OTHER_CLASSIFIERS, 300)
     )
 

@@ -53,7 +53,17 @@ def _yolov3(name: NetworkName) -> Recipe:
 
 def _faster_rcnn(name: NetworkName) -> Recipe:
     name.allow("paper", "only=CLASS")
-    return _detector(name, FasterRCNN)
+    recipe = _detector(name, FasterRCNN)
+    return recipe if "paper" in name else replace(recipe, optimisers=_faster_rcnn_optimisers)
+
+
+def _faster_rcnn_optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
+    """Only its ResNet has batch norms."""
+    parts = "backbone.fpn", "rpn", "roi_heads"
+    heads = nn.ModuleList(network.get_submodule(f"detector.{part}") for part in parts)
+    return _large_network_optimisers(network.get_submodule("detector.backbone.body")) + _gentle_optimisers(
+        heads
+    )
 
 
 def _detector(name: NetworkName, network: Callable[[int, float], nn.Module], gamma: float = 1) -> Recipe:
