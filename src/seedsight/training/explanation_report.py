@@ -31,7 +31,7 @@ def render_explanation(
         levels=(STRONG_FROM, WEAK_BELOW),
         picture_uri=picture_uri,
         overlay_uri=lambda picture, heat: picture_uri(
-            cv2.addWeighted(picture, 0.55, _coloured(np.uint8(255 * heat)), 0.45, 0)
+            cv2.addWeighted(picture, 0.55, _coloured((255 * heat).astype(np.uint8)), 0.45, 0)
         ),
         map_uri=lambda values: picture_uri(_coloured(values)),
     )
