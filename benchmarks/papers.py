@@ -96,9 +96,8 @@ def trays(args):
     train, test = args.shared / "data/trays/train", args.shared / "data/trays/test"
     data = train, "--val", train / "sowing-a", "--test", test, "--job", "tray"
     main = ["centres-tray", "cells", *CLASSIFIERS]
-    return compare(args, "trays-long", data, main, 2500, points=4) + compare(
-        args, "trays-short", data, main + OTHER_CLASSIFIERS, 300
-    )
+    failures = compare(args, "trays-long", data, main, 2500, points=4)
+    return failures + compare(args, "trays-short", data, main + OTHER_CLASSIFIERS, 300)
 
 
 def belt(args):

@@ -119,7 +119,7 @@ def test_unlabelled_trays_in_sub_folders_are_not_taken_for_classes(seedlings, tm
 
 
 def test_seed_boxes_teach_a_classifier_that_is_not_misled_by_the_light(seed_boxes, tmp_path):
-    teach(Lesson(seed_boxes, "tray", tmp_path / "m.onnx", steps=80, network="cells"))
+    teach(Lesson(seed_boxes, "tray", tmp_path / "m.onnx", steps=200, network="cells"))
     inspector, unseen = TrayInspector.load(tmp_path / "m.onnx"), trays(5, "kernels")[-1]
     for exposure in (1, 0.5):
         result = inspector.inspect((unseen.pixels * exposure).astype(np.uint8))
