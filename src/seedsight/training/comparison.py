@@ -67,15 +67,16 @@ def compare_networks(
         if recipe_for(network).output == "classes" and lesson.job != "tray":
             raise InputError(f"{network} judges whole tray cells, so it needs --job tray")
     lesson = lesson.with_fixed_split()
-    scored = read_job_labels(test, lesson.job) if test else lesson.read_split()[1]
+    training, validation = lesson.read_split()
+    scored = read_job_labels(test, lesson.job) if test else validation
     if test:
         lesson.report_problems(scored.problems)
-        training = without_copies_of(scored, replace(lesson.read_split()[0], notes=[]))
+        training = without_copies_of(scored, replace(training, notes=[]))
         for note in training.notes:
             lesson.on_note(note)
-        lesson = replace(lesson, split=(training, lesson.read_split()[1]))
+        lesson = replace(lesson, split=(training, validation))
     identity = (
-        [identity_of(labels) for labels in (*lesson.read_split(), scored)],
+        [identity_of(labels) for labels in (training, validation, scored)],
         lesson.job,
         lesson.minutes,
         lesson.steps,

@@ -57,19 +57,21 @@ def finish_detector(
 ) -> tuple[ModelFile, dict[str, float]]:
     """Export a network with the threshold that suits the validation scenes, and score it on them."""
     info = info.model_copy(update={"colour_votes": False, "class_offsets": ()})
-    model = export_detector(network, validation, info)
-    found = detect_scenes(Detector(info, open_runtime(model, "onnxruntime")), validation)
+    model, exported = export_detector(network, validation, info)
+    found = detect_scenes(exported, validation)
     info = choose_decisions(info, found, validation)
     scores = score_detections(settled(info, found, validation), validation, info.classes, info.threshold)
     figures = {name: getattr(scores, name) for name in ("ap50", "precision", "recall", "f1", "count_error")}
     return with_changes(model, **dict(info)), figures
 
 
-def export_detector(network: nn.Module, validation: Sequence[Scene], info: ModelInfo) -> ModelFile:
+def export_detector(
+    network: nn.Module, validation: Sequence[Scene], info: ModelInfo
+) -> tuple[ModelFile, Detector]:
     model = export(network, info)
     exported = Detector(info, open_runtime(model, "onnxruntime"))
     check_export(Detector(info, torch_forward(network)), exported, validation[:CHECKED_PICTURES])
-    return model
+    return model, exported
 
 
 def detect_scenes(detector: Detector, scenes: Sequence[Scene]) -> list[Detections]:

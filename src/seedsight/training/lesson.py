@@ -135,13 +135,17 @@ class Lesson:
         return training, validation
 
     def _read(self, folder: Path) -> LabelSet:
-        labels = (read_tray_labels if self.job == "tray" else read_labels)(folder)
+        labels = labels_for(self.job, folder)
         self.report_problems(labels.problems)
         for note in labels.notes:
             self.on_note(note)
         if not labels.photos:
             raise InputError(f"{folder}: no usable labelled photos")
         return labels
+
+
+def labels_for(job: Job, folder: Path) -> LabelSet:
+    return (read_tray_labels if job == "tray" else read_labels)(folder)
 
 
 def identity_of(labels: LabelSet) -> object:

@@ -7,15 +7,14 @@ import numpy as np
 from seedsight.counting.evaluation import in_model_classes
 from seedsight.detection.model_file import Job, ModelInfo
 from seedsight.errors import InputError
-from seedsight.labels.dataset import read_labels
 from seedsight.labels.labelled import LabelSet
+from seedsight.training.lesson import labels_for
 from seedsight.training.scenes import Loaded, scenes_at_own_size
 from seedsight.training.tray_scenes import cell_scenes, survey, tray_scenes
-from seedsight.trays.labels import read_tray_labels
 
 
 def read_job_labels(folder: Path, job: Job) -> LabelSet:
-    labels = (read_tray_labels if job == "tray" else read_labels)(folder)
+    labels = labels_for(job, folder)
     if not labels.photos:
         raise InputError(labels.problems[0] if labels.problems else f"{folder}: no labelled photos")
     return labels
@@ -32,9 +31,7 @@ def model_scenes(labels: LabelSet, info: ModelInfo) -> Loaded:
         labels = labels.with_classes(info.classes)
     elif found.whole_cells or (info.output == "classes" and found.cell_classes(labels) != info.classes):
         raise InputError("these labels are not of the kind that the model was taught with")
-    if info.output != "classes":
-        return tray_scenes(labels, found, info)
-    return cell_scenes(labels, found, info)
+    return (cell_scenes if info.output == "classes" else tray_scenes)(labels, found, info)
 
 
 def middle_of(pixels: np.ndarray, side_px: int) -> np.ndarray:

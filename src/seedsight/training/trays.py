@@ -129,7 +129,7 @@ def _bare_soils(lesson: Lesson, cell_px: int) -> list[Scene]:
 def _finish_seed_model(
     network: nn.Module, validation: Sequence[Scene], info: ModelInfo
 ) -> tuple[ModelFile, dict[str, float]]:
-    model = export_detector(network, validation[:1], info)
+    model, _ = export_detector(network, validation[:1], info)
     return with_thresholds(model, cast(Sequence[TrayScene], validation))
 
 
