@@ -18,7 +18,8 @@ def read(path):
 def encode(path, codec, pixel_format, frames):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=Fraction(10))
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pixel_format
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = frames[0].width, frames[0].height, pixel_format
         for frame in [*frames, None]:
             container.mux(stream.encode(frame))
     return path

@@ -47,15 +47,16 @@ class VideoFile:
         except av.FFmpegError as error:
             raise InputError(f"{path}: not a video that can be read") from error
         streams = self._container.streams.video
-        if not streams or streams[0].codec_context is None or streams[0].format is None:
+        codec = streams[0].codec_context if streams else None
+        if codec is None or codec.format is None:
             self.close()
             raise InputError(f"{path}: holds no video that can be read")
         self._stream = stream = streams[0]
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
+        if codec.width * codec.height > MAX_FRAME_PIXELS:
             self.close()
             raise InputError(f"{path}: frames are larger than the limit of {MAX_FRAME_PIXELS // 10**6} MP")
-        stream.thread_type = "AUTO"
-        self.bit_depth = min(max(8, stream.format.components[0].bits), 16)
+        codec.thread_type = "AUTO"
+        self.bit_depth = min(max(8, codec.format.components[0].bits), 16)
         self.frame_rate_hz = float(stream.guessed_rate or stream.average_rate or 0)
         self.duration_s = (self._container.duration or 0) / av.time_base
         """0 if the file does not say."""
@@ -130,12 +131,13 @@ class VideoWriter:
             self._first_s = time_s
             # FFV1 would be a sixth smaller, but is too slow to keep up with a camera.
             self._stream = self._container.add_stream("ffvhuff" if self._lossless else "h264")
-            self._stream.height, self._stream.width = pixels.shape[:2]
-            self._stream.time_base = self._stream.codec_context.time_base = _TICK_S
+            codec = self._stream.codec_context
+            codec.height, codec.width = pixels.shape[:2]
+            self._stream.time_base = codec.time_base = _TICK_S
             if self._lossless:
-                self._stream.pix_fmt = "gbrp16le" if layout == "rgb48le" else layout
+                codec.pix_fmt = "gbrp16le" if layout == "rgb48le" else layout
             else:
-                self._stream.options = {"preset": "ultrafast"}
+                codec.options = {"preset": "ultrafast"}
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format=layout)
         frame.pts, frame.time_base = round((time_s - self._first_s) / _TICK_S), _TICK_S
         self._container.mux(self._stream.encode(frame))
