@@ -58,7 +58,7 @@ def main(data: Path, minutes: float, folder: Path) -> None:
         problems = crop.add(
             [Path(shutil.copy(photo.path, workspace.new_scratch())) for photo in labelled.values()]
         )
-        presses = sum(correct(crop, name, labelled[name].boxes) for name in crop.in_order()[:3])
+        presses = sum(correct(crop, name, labelled[name].boxes) for name in [*crop.in_order()][:3])
         print(f"{presses} presses; photos refused: {problems or 'none'}")
         started_s = time.monotonic()
         lessons.start(crop, minutes)

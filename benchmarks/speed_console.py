@@ -12,11 +12,13 @@ from functools import cache
 from pathlib import Path
 
 from console_parts import add_photos, chromium_as_equal, new_visitor, on_screen, serving
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from reseed_parts import Plc, machine_file
 from speed_inputs import LOT, SHIFT, Inputs, simulated_rig
 from speed_measuring import Cost, Rows, cost_during, cost_so_far
 
 from seedsight.console.crops import Crops
+from seedsight.console.pages.teach import PHOTOS_A_PAGE
 from seedsight.console.workspace import open_workspace
 from seedsight.sorting.rig_file import change_rig, write_rig
 
@@ -53,7 +55,11 @@ class Tab:
         return cost_during(self._server.pid, action)
 
     def until(self, condition: str) -> "Tab":
-        self.page.wait_for_function(f"() => {condition}", polling=POLL_MS)
+        try:
+            self.page.wait_for_function(f"() => {condition}", polling=POLL_MS)
+        except BrowserTimeout as error:
+            error.add_note(f"Waited for {condition} on this page:\n{self.page.inner_text('body')}")
+            raise
         return self
 
     def open(self, path: str) -> "Tab":
@@ -228,7 +234,9 @@ def download_seeds(tab: Tab) -> Cost:
 def add_to_crop(tab: Tab) -> Cost:
     files = photos(tab.inputs.labelled_trays)
     tab.open("/teach").fill("Name", "new").press("Create").shows("Teach new").until("window.did_handshake")
-    return tab.timed(lambda: tab.drop(files).lists(".entry", len(files)).pictured())
+    listed = min(len(files), PHOTOS_A_PAGE)
+    total = f"1 to {listed} of {len(files)}" if listed < len(files) else ""
+    return tab.timed(lambda: tab.drop(files).lists(".entry", listed).shows(total).pictured())
 
 
 @action("accept a photo's marks", "labelled trays")

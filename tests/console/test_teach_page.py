@@ -81,6 +81,22 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
     assert saved().model is None
 
 
+def test_a_large_crop_is_listed_a_page_at_a_time(visit, as_upload):
+    page = visit("/teach")
+    page.get_by_label("Name").fill("Many")
+    button(page, "Create").click()
+    expect(page.get_by_text("No photos yet")).to_be_visible()
+    add_photos(page, *(as_upload(f"{n}.jpg", np.full((64, 64, 3), 20 * n, np.uint8)) for n in range(9)))
+    expect(page.get_by_text("1 to 8 of 9")).to_be_visible()
+    button(page, "More").click()
+    expect(page.locator(".entry")).to_have_text([re.compile("8.jpg")])
+    page.locator(".entry").click()
+    expect(page.get_by_role("heading", name="8.jpg")).to_be_visible()
+    button(page, "Remove photo").click()
+    button(page, "Remove").click()
+    expect(page.locator(".entry")).to_have_count(8)
+
+
 def test_a_plain_install_in_an_empty_workspace_says_what_to_do(browser, tmp_path):
     with (
         serving(tmp_path, launcher=("-c", WITHOUT_TORCH)) as (_, link),

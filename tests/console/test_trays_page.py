@@ -30,8 +30,8 @@ def test_a_phone_photo_is_corrected_by_touch_and_sent_to_the_machine(visit, serv
         machine = machine_file(served.workspace, "plc", host="127.0.0.1", port=plc.port)
         page = visit("/trays", PHONE)
         expect(button(page, "Take a photo")).to_be_visible()
-        page.locator("input[capture]").set_input_files(as_upload("<b>7.jpg", tray.pixels))
-        expect(page.get_by_role("heading", name="Tray <b>7")).to_be_visible()
+        page.locator("input[capture]").set_input_files(as_upload("<b>{7}.jpg", tray.pixels))
+        expect(page.get_by_role("heading", name="Tray <b>{7}")).to_be_visible()
         expect(button(page, "R2 C3")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
 

@@ -51,10 +51,9 @@ class Crop:
     def photo(self, name: str) -> Path:
         return self.folder / "photos" / name
 
-    def in_order(self) -> list[str]:
+    def in_order(self) -> dict[str, Marks]:
         """Photos still to check, least certain first, and then the checked ones."""
-        marks = self.marks
-        return sorted(marks, key=lambda name: (marks[name].use != "unchecked", -marks[name].uncertainty))
+        return dict(sorted(self.marks.items(), key=lambda it: (it[1].use != "unchecked", -it[1].uncertainty)))
 
     def add(self, photos: list[Path]) -> list[str]:
         """Take uploads and have the model mark them. Return a line for each that was left out."""

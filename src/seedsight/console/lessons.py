@@ -94,7 +94,7 @@ class Lessons:
         if len(training.photos) < MIN_PHOTOS:
             raise InputError(f"Check at least {MIN_PHOTOS} photos first.")
         unchecked = [
-            n for n in crop.in_order() if crop.marks[n].use == "unchecked" and crop.marks[n].scorable
+            name for name, marks in crop.in_order().items() if marks.use == "unchecked" and marks.scorable
         ]
         shown = [photo.path for photo in kept_out.photos] or [*map(crop.photo, unchecked[:UNCHECKED_SHOWN])]
         if not shown:

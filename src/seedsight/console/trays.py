@@ -32,6 +32,8 @@ from seedsight.trays.views import straighten
 
 SHOWN_SIDE_PX = 1600
 CLOSE_UP_PX = 320
+SHOWN_EVERY = 10
+"""Of photos that are added together. Drawing each would take half as long as inspecting it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +117,11 @@ class Trays:
                 if isinstance(outcome, Failure):
                     photo.unlink()
                     events.append(LineEvent(photo.stem, "", problem=workspace.shorten(outcome.message)))
-                    continue
-                events.append(replace(outcome, tray_id=log.new_tray_id(photo.stem)))
-                log.add(events[-1])
-                self.version += 1
+                else:
+                    events.append(replace(outcome, tray_id=log.new_tray_id(photo.stem)))
+                    log.add(events[-1])
+                if len(events) % SHOWN_EVERY == 0 or len(events) == len(photos):
+                    self.version += 1
         return events
 
     def newest(self) -> int | None:

@@ -21,7 +21,7 @@ _ONLY_STYLE = Style((0, 229, 255), "circle")  # no seed or soil has this colour
 class MarkEditor:
     def __init__(self, crop: Crop) -> None:
         self._crop = crop
-        self.name: str | None = None
+        self.name = next(iter(crop.in_order()), None)
         self._shown: str | None = None
         self._touched = False
         self._doubt = 0
@@ -129,8 +129,8 @@ class MarkEditor:
     def _confirm(self) -> None:
         if self._shown:
             self._crop.confirm(self._shown)
-            following = self._crop.in_order()[0]
-            self.name = following if self._crop.marks[following].use == "unchecked" else self._shown
+            following, marks = next(iter(self._crop.in_order().items()))
+            self.name = following if marks.use == "unchecked" else self._shown
 
     def _ask_to_remove(self) -> None:
         if name := self._shown:

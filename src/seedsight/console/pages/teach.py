@@ -25,10 +25,12 @@ from seedsight.console.pages.widgets import (
     hint,
     link_button,
     live,
+    pager,
 )
 from seedsight.console.state import Console
 from seedsight.errors import InputError
 
+PHOTOS_A_PAGE = 8
 JOBS = {"tray": "Seeds in trays", "count": "Loose seeds"}
 _USES: dict[str, tuple[str, Tone, str | None]] = {
     "unchecked": ("to check", "idle", None),
@@ -80,21 +82,34 @@ def crop_page(console: Console, number: int) -> None:
         with box("stack"):
             DropZone(console, crop.record.job, "Drop photos of this crop", take)
             training_card(console, crop)
-            live(
-                lambda: (editor.name, [(name, crop.marks[name].use) for name in crop.in_order()]),
-                partial(_photo_list, console, crop, editor),
-            )
+            _photo_list(console, crop, editor)
     follow(lambda: (crop.version, editor.name), editor.update)
 
 
 def _photo_list(console: Console, crop: Crop, editor: MarkEditor) -> None:
-    if not (marks := crop.marks):
-        return
-    with card("Photos, least certain first"):
+    page = 0
+
+    def turn_to(other: int) -> None:
+        nonlocal page
+        page = other
+        refresh()
+
+    def build() -> None:
+        photos = list(crop.in_order().items())
+        panel.set_visibility(bool(photos))
+        shown = min(page, max(len(photos) - 1, 0) // PHOTOS_A_PAGE)
         with box("list"):
-            for name in crop.in_order():
+            for name, marks in photos[shown * PHOTOS_A_PAGE :][:PHOTOS_A_PAGE]:
                 with entry(name, name == editor.name, partial(editor.open, name)):
-                    badge(*_USES[marks[name].use]).classes("small")
+                    badge(*_USES[marks.use]).classes("small")
+        pager(shown, len(photos), PHOTOS_A_PAGE, turn_to)
+
+    def key() -> object:
+        return editor.name, page, [(name, marks.use) for name, marks in crop.in_order().items()]
+
+    with card("Photos, least certain first") as panel:
+        refresh = live(key, build)
+        # These stay out of the list, since a press on a button that is being built anew is lost.
         with box("line tight"):
             hint("Export checked:")
             for name in EXPORTS:

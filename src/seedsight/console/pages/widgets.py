@@ -1,12 +1,13 @@
 """The parts that every page is made of. Users' text only ever goes into labels, which do not read markup."""
 
 import inspect
+import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from nicegui import run, ui
+from nicegui import app, run, ui
 
 from seedsight.errors import SeedsightError
 
@@ -154,8 +155,9 @@ def confirm(title: str, text: str, verb: str, action: Callable[[], Any]) -> None
 
 
 async def download(write: Callable[[], Path]) -> None:
-    path = await run.io_bound(write)
-    ui.download.content(await run.io_bound(path.read_bytes), path.name)
+    """The file is streamed, since a crop's photos may be large. Its name stays out of the address."""
+    path, address = await run.io_bound(write), f"/downloads/{secrets.token_hex(16)}"
+    ui.download.from_url(app.add_static_file(local_file=path, url_path=address, max_cache_age=0), path.name)
 
 
 def every(seconds: float, action: Callable[[], Any]) -> None:
