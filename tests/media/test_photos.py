@@ -111,6 +111,38 @@ def test_a_cut_file_is_an_error_that_names_it(tmp_path, suffix, share):
             read(path)
 
 
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("ending", [b"\xff\xd9", bytes(20_000)], ids=["end marker", "zeros"])
+def test_a_jpeg_that_the_decoder_would_fill_in_is_an_error(tmp_path, options, ending):
+    content = save(IMAGE, tmp_path / "a.jpg", quality=95, **options).read_bytes()
+    (tmp_path / "a.jpg").write_bytes(content[: 2 * len(content) // 3] + ending)
+    for read in (read_photo, lambda path: read_reduced_photo(path, 8)):
+        with pytest.raises(InputError, match="cut short"):
+            read(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"format": "MPO", "save_all": True}])
+def test_a_whole_jpeg_may_be_grey_below_and_padded_with_zeros(tmp_path, options):
+    pixels = np.vstack([PIXELS, np.full_like(PIXELS, 128)])
+    path = save(Image.fromarray(pixels), tmp_path / "a.jpg", append_images=[IMAGE], **options)
+    path.write_bytes(path.read_bytes() + bytes(500))
+    assert difference(read_photo(path), pixels) < 4
+
+
+def test_a_scale_bar_at_full_white_does_not_darken_12_bit_data():
+    deep = (PIXELS * (4095 / 255)).round().astype(np.uint16)
+    deep[-2:] = 65535
+    np.testing.assert_array_equal(to_8bit(deep), np.vstack([PIXELS[:-2], np.full_like(PIXELS[-2:], 255)]))
+
+
+def test_a_second_photo_in_one_file_is_refused_but_a_thumbnail_is_not(tmp_path):
+    for name, second in (("two.tif", IMAGE.resize((90, 60))), ("two.png", IMAGE.rotate(180))):
+        with pytest.raises(InputError, match="as its own"):
+            read_photo(save(IMAGE, tmp_path / name, save_all=True, append_images=[second]))
+    path = save(IMAGE, tmp_path / "one.tif", save_all=True, append_images=[IMAGE.reduce(4)])
+    assert difference(read_photo(path), PIXELS) == 0
+
+
 def png_claiming(path, width, height):
     content = save(IMAGE, path).read_bytes()
     header = b"IHDR" + struct.pack(">II", width, height) + content[24:29]

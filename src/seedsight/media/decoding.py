@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -13,6 +14,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from seedsight.errors import InputError
+from seedsight.media.jpeg import is_cut_short
 
 if TYPE_CHECKING:
     from tifffile import TiffPageSeries
@@ -88,20 +90,32 @@ def _open_by_content(file: BinaryIO) -> StoredPhoto:
     if start[4:8] == b"ftyp":
         return _open_heic(file)
     image = Image.open(file, formats=_PILLOW_FORMATS)
+    header_end = file.tell()
     # PNG's own getexif decodes every pixel.
     orientation = _valid_orientation(Image.Image.getexif(image).get(ORIENTATION_TAG))
+    if image.format in ("JPEG", "MPO"):  # a phone's further pictures are previews and depth maps
+        return StoredPhoto(*image.size, orientation, partial(_decode_jpeg, file, header_end, image))
+    if getattr(image, "is_animated", False):
+        raise InputError("an animation; save each frame as its own photo")
     if image.format == "PNG" and start[24] == 16:
         return StoredPhoto(*image.size, orientation, lambda _: _decode_deep_png(file))
-    return StoredPhoto(*image.size, orientation, lambda shrink: _decode_with_pillow(image, shrink))
+    return StoredPhoto(*image.size, orientation, lambda _: _decode_with_pillow(image))
 
 
 def _valid_orientation(value: object) -> int:
     return int(value) if isinstance(value, int) and 1 <= value <= 8 else 1
 
 
-def _decode_with_pillow(image: Image.Image, shrink: int) -> np.ndarray:
+def _decode_jpeg(file: BinaryIO, header_end: int, image: Image.Image, shrink: int) -> np.ndarray:
     if shrink > 1:
         image.draft(None, (image.width // shrink, image.height // shrink))
+    image.load()
+    if is_cut_short(file, header_end, image):
+        raise ValueError("the lower part of the picture is missing")
+    return _decode_with_pillow(image)
+
+
+def _decode_with_pillow(image: Image.Image) -> np.ndarray:
     image.load()
     image.info.pop("transparency", None)
     pixels = np.empty((image.height, image.width, 3), np.uint8)
@@ -143,9 +157,11 @@ def _open_tiff(file: BinaryIO) -> StoredPhoto:
     if not all_series:
         raise ValueError("no picture in it")
     series = max(all_series, key=lambda series: series.size)
-    if len(series) > 1 or series.keyframe.imagedepth > 1:
-        raise InputError(f"a TIFF stack of {len(series)} pages; save each photo as its own file")
     page = series.keyframe
+    # Much smaller pages are thumbnails.
+    pages = sum(len(one) for one in all_series if 4 * one.keyframe.size > page.size) * page.imagedepth
+    if pages > 1:
+        raise InputError(f"a TIFF stack of {pages} pages; save each photo as its own file")
     if page.samplesperpixel > 5 or page.tilewidth * page.tilelength > MAX_PIXELS:
         raise InputError("a TIFF with more channels or larger tiles than a photo has")
     orientation = _valid_orientation(page.tags.valueof(ORIENTATION_TAG))

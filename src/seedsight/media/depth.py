@@ -5,12 +5,17 @@ import numpy as np
 
 from seedsight.errors import InputError
 
+_DEEPEST_WHITE = 65535
+
 
 def white_level(pixels: np.ndarray) -> int:
     """The value of full white in a still. Cameras often store 10, 12 or 14 bits in 16."""
     if pixels.dtype == np.uint8:
         return 255
     brightest = int(pixels.max())
+    if brightest == _DEEPEST_WHITE:
+        # A scale bar or a stuck pixel at that level says nothing about the camera's depth. Plus 1 it is 0.
+        brightest = max(int((rows + 1).max(initial=0)) for rows in np.array_split(pixels, 16)) - 1
     return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
 
 
