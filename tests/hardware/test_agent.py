@@ -158,6 +158,8 @@ def test_an_agent_that_was_held_up_skips_late_openings_and_owns_up_to_a_late_clo
     bench.agent.tick()
     reply = bench.ask()
     assert (reply.late_s, reply.failed_ids) == (pytest.approx(0.05), (2,))
+    again = bench.ask()
+    assert (again.late_s, again.worst_late_s) == (0, reply.late_s)
     assert not bench.valve.state and Bench.CLEAN not in bench.bus.writes
 
 

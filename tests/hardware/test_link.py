@@ -142,6 +142,31 @@ def test_a_gate_that_a_stalled_agent_left_open_is_reported_once_it_runs_again(ag
     assert link.poll().late_close_s == 0
 
 
+def test_a_late_close_is_reported_after_a_stall_that_outlasts_the_connection(agent, link):
+    link.send([command(1, 1, 0.1, 0.5)])
+    poll_until(link, lambda _: open_now(agent))
+    agent.process.send_signal(signal.SIGSTOP)
+    try:
+        until_s = time.monotonic() + 3
+        assert poll_until(link, lambda _: time.monotonic() > until_s)[-1].awaiting_report
+    finally:
+        agent.process.send_signal(signal.SIGCONT)
+    statuses = poll_until(link, lambda status: not status.awaiting_report)
+    assert max(status.late_close_s for status in statuses) > 2
+
+
+@pytest.mark.parametrize("gate_open", [True, False])
+def test_a_restart_loses_the_report_of_an_open_gate_only(agent, link, gate_open):
+    link.send([command(1, 1, 0.15, 30 if gate_open else 0.15)])
+    poll_until(link, lambda status: opened_lanes(agent) and status.awaiting_report == gate_open)
+    agent.process.kill()
+    agent.close()
+    agent.start()
+    statuses = poll_until(link, lambda status: status.link_fault == "the agent was restarted")
+    assert any(status.report_lost for status in statuses) == gate_open
+    assert not link.poll().awaiting_report
+
+
 def test_a_replayed_command_moves_nothing(agent, raw):
     now_s = time.monotonic()
     # It never expires, so only the replay guards can stop it.

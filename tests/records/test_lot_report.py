@@ -80,6 +80,18 @@ def test_the_page_is_one_file_and_names_stay_text(tmp_path):
     assert "A gate closed late in pass 1" in page
 
 
+def test_a_gate_that_nobody_saw_shut_is_named_until_the_bin_is_sorted_again(tmp_path):
+    recorder = StoreRecorder(tmp_path, "A", INFO)
+    recorder.add_alarm(Alarm(AlarmKind.UNCONFIRMED_CLOSE, "no answer", 0.5))
+    recorder.close(1.0, finished=False)
+    warnings = "A gate may have stayed open in pass 1", "went unreported"
+    with open_store(tmp_path) as store:
+        assert all(warning in render_lot_report(store) for warning in warnings)
+        assert summarise_lot(store).as_json()["passes"][0]["alarms"] == {"unconfirmed_close": 1}
+        record_pass(tmp_path, feed=Feed.CLEAN)
+        assert not any(warning in render_lot_report(store) for warning in warnings)
+
+
 def test_an_empty_pass_has_a_report(tmp_path):
     record_pass(tmp_path)
     with open_store(tmp_path) as store:

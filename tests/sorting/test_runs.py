@@ -235,34 +235,74 @@ def test_a_full_disk_raises_the_alarm_and_fails_the_run(rig, tmp_path):
     assert "No space left" in next(alarm.message for alarm in run.alarm_history if alarm.kind == "records")
 
 
-def test_a_real_agent_is_jogged_and_driven_by_a_live_run(rig, tmp_path, monkeypatch):
+@pytest.fixture
+def agent(tmp_path, monkeypatch):
+    monkeypatch.setenv("SEEDSIGHT_KEYS", str(tmp_path))
+    with EmulatedAgent(tmp_path, 2) as started:
+        yield started
+
+
+@pytest.fixture
+def live_rig(rig, agent, monkeypatch):
+    """A real agent, and a camera that films a few plain kernels."""
     fast = change_rig(
         rig, simulation={"speed_mm_s": 200, "pitch_mm": 60, "glowing": 0, "doubles": 0, "drops": 8}
     )
     monkeypatch.setattr(equipment, "open_camera", lambda *_: SimulatedMachine(fast, SystemClock()))
-    monkeypatch.setenv("SEEDSIGHT_KEYS", str(tmp_path))
-    with EmulatedAgent(tmp_path, 2) as agent:
-        gates = {"address": agent.address, "travel_ms": 10, "lead_ms": 150, "slack_mm": 8}
-        real = change_rig(fast, camera={"address": "rtsp://ann:secret@127.0.0.1/belt"}, gates=gates)
-        assert [result.problems for result in jog_gates(real, [2], swings=1, hold_s=0.1)] == [()]
-        assert [(move.lane, move.to_clean) for move in agent.moves()][-2:] == [(2, True), (2, False)]
-        run = start_run(real, tmp_path / "run")
-        run.wait()
-        assert sum(move.to_clean for move in agent.moves()) > 1
+    gates = {"address": agent.address, "travel_ms": 10, "lead_ms": 150, "slack_mm": 8}
+    return change_rig(fast, camera={"address": "rtsp://ann:secret@127.0.0.1/belt"}, gates=gates)
+
+
+def test_a_real_agent_is_jogged_and_driven_by_a_live_run(live_rig, agent, tmp_path):
+    assert [result.problems for result in jog_gates(live_rig, [2], swings=1, hold_s=0.1)] == [()]
+    assert [(move.lane, move.to_clean) for move in agent.moves()][-2:] == [(2, True), (2, False)]
+    run = start_run(live_rig, tmp_path / "run")
+    run.wait()
+    assert sum(move.to_clean for move in agent.moves()) > 1
     assert run.snapshot().clean > 0
+    assert "unconfirmed_close" not in [alarm.kind for alarm in run.alarm_history]
     assert not any(b"secret" in path.read_bytes() for path in (tmp_path / "run").iterdir())
 
 
-def test_a_killed_run_leaves_a_store_that_opens(rig, tmp_path):
+@pytest.mark.parametrize(("wakes", "alarm"), [(True, "late_close"), (False, "unconfirmed_close")])
+def test_a_gate_left_open_just_as_the_run_stops_is_reported(live_rig, agent, tmp_path, wakes, alarm):
+    def stall_with_a_gate_open(run):
+        until_s = time.monotonic() + 0.08
+        while time.monotonic() < until_s and not agent.moves()[-1].to_clean:
+            time.sleep(0.002)
+        if agent.moves()[-1].to_clean:
+            agent.process.send_signal(signal.SIGSTOP)
+            time.sleep(0.5)
+            if wakes:
+                agent.process.send_signal(signal.SIGCONT)
+            run.stop()
+
+    try:
+        start_run(live_rig, tmp_path / "run", RunOptions(on_frame=stall_with_a_gate_open)).wait()
+    finally:
+        agent.process.send_signal(signal.SIGCONT)
+    with closing(sqlite3.connect(tmp_path / "run/records.sqlite")) as store:
+        assert (alarm,) in store.execute("SELECT kind FROM alarms").fetchall()
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "finished"),
+    [(signal.SIGKILL, -signal.SIGKILL, 0), (signal.SIGINT, 0, 1), (signal.SIGHUP, 0, 1)],
+    ids=["killed", "Ctrl-C", "terminal closed"],
+)
+def test_the_store_says_whether_a_live_run_ended_in_good_order(rig, tmp_path, ending, status, finished):
     write_rig(tmp_path / "rig.toml", change_rig(rig, simulation={"speed_mm_s": 200, "drops": 5000}))
     arguments = "sort", "--rig", tmp_path / "rig.toml", "--out", tmp_path / "run", "--real-time"
     table = tmp_path / "run/kernels.partial.csv"
+    under_nohup = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the child would inherit that
     with subprocess.Popen(
         [sys.executable, "-m", "seedsight", *arguments], stdin=subprocess.DEVNULL
     ) as process:
+        signal.signal(signal.SIGHUP, under_nohup)
         while process.poll() is None and not (table.exists() and table.read_text().count("\n") > 15):
             time.sleep(0.05)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
+        process.send_signal(ending)
+    assert process.returncode == status
+    assert table.exists() != finished
     with closing(sqlite3.connect(tmp_path / "run/records.sqlite")) as store:
-        assert store.execute("SELECT finished, kernels > 0 FROM passes").fetchall() == [(0, 1)]
+        assert store.execute("SELECT finished, kernels > 0 FROM passes").fetchall() == [(finished, 1)]

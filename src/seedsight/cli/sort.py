@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from seedsight.operation.runs import Run
 
 STATUS_INTERVAL_S = 5.0
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 KEYS = "Type c to clear alarms, p to pause, r to resume or q to stop, then Enter."
 
 
@@ -59,7 +58,7 @@ def follow(run: "Run", live: bool) -> None:
     from seedsight.sorting.summary import describe_alarm, describe_run, status_line
 
     interrupted = threading.Event()
-    handlers = {number: signal.signal(number, lambda *_: interrupted.set()) for number in _ENDING_SIGNALS}
+    handlers = {number: signal.signal(number, lambda *_: interrupted.set()) for number in _ending_signals()}
     if live:
         _take_orders(run)
     told, shown_s, ended = 0, time.monotonic(), False
@@ -67,10 +66,12 @@ def follow(run: "Run", live: bool) -> None:
         while not ended:
             if interrupted.is_set():
                 run.stop()
-            ended = run.wait(0.05)
-            for alarm in run.alarm_history[told:]:
-                told += 1
-                typer.echo(describe_alarm(alarm), err=True)
+            try:
+                ended = run.wait(0.05)
+            finally:  # a run that fails may have spoilt the clean bin first
+                for alarm in run.alarm_history[told:]:
+                    told += 1
+                    typer.echo(describe_alarm(alarm), err=True)
             if not ended and time.monotonic() - shown_s > STATUS_INTERVAL_S:
                 shown_s = time.monotonic()
                 typer.echo(status_line(run.snapshot()), err=True)
@@ -81,6 +82,8 @@ def follow(run: "Run", live: bool) -> None:
     typer.echo(describe_run(run.snapshot()))
     if kinds := dict.fromkeys(alarm.kind.replace("_", " ") for alarm in run.alarm_history if alarm.rejects):
         typer.echo(f"Alarms raised: {', '.join(kinds)}")
+    if any(alarm.spoils_bin for alarm in run.alarm_history):
+        typer.echo("A gate may have let any kernel through, so sort the clean bin again.")
     if run.simulation and run.rig.gates:
         typer.echo(run.simulation.bins)
     if interrupted.is_set() and not live:
@@ -89,6 +92,12 @@ def follow(run: "Run", live: bool) -> None:
     typer.echo(
         f"Results are in {run.folder}; `seedsight report {run.folder}` writes the lot report", err=True
     )
+
+
+def _ending_signals() -> list[signal.Signals]:
+    """Closing the terminal is one too, except under nohup."""
+    hang_up = sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hang_up else [])]
 
 
 def _take_orders(run: "Run") -> None:

@@ -38,6 +38,7 @@ class Session:
     heard_s: float
     sequence: int = 0
     cancel_before: int = 0
+    worst_late_s: float = 0.0
 
 
 class Agent:
@@ -86,6 +87,7 @@ class Agent:
             self._obey(request, session, now_s)
         stuck_lanes, return_s = self._paddles.take_news()
         late_s, self._late_s = self._late_s, 0.0
+        session.worst_late_s = max(session.worst_late_s, late_s)
         return Reply(
             session=session.token,
             sequence=request.sequence,
@@ -96,6 +98,7 @@ class Agent:
             failed_ids=self._schedule.take_failed_ids(),
             stuck_lanes=stuck_lanes,
             late_s=late_s,
+            worst_late_s=session.worst_late_s,
             return_s=return_s,
             encoder_counts=self._outputs.encoder_counts(),
         )

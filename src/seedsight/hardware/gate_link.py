@@ -80,7 +80,9 @@ class GateLink:
         self._stuck_lanes: tuple[int, ...] = ()
         self._untold_stuck_lanes: set[int] = set()
         self._untold_fault: str | None = None
-        self._untold_late_s = 0.0
+        self._untold_late_s = self._worst_late_s = 0.0
+        self._report_lost = False
+        self._last_close_s = self._reported_to_s = self._heard_s = -math.inf
         self._refusal: Refusal | None = None
         self._encoder = EncoderTrack()
 
@@ -107,8 +109,11 @@ class GateLink:
         self._close_s_by_id.update((command.id, command.close_s) for command in commands)
         if self._lasting_fault() or not self._request(tuple(map(self._opening, commands))):
             self._fail([command.id for command in commands])
+        else:
+            self._last_close_s = max(self._last_close_s, *(command.close_s for command in commands))
 
     def reject_all(self) -> None:
+        self._last_close_s = min(self._last_close_s, time.monotonic())
         self._cancel_before = self._sequence + 1
         self._request()
 
@@ -125,9 +130,11 @@ class GateLink:
             tuple(sorted(self._untold_stuck_lanes.union(self._stuck_lanes))),
             tuple(self._failed_ids),
             self._untold_late_s,
+            self._awaits_report(),
+            self._report_lost,
         )
         self._untold_fault, self._untold_stuck_lanes, self._failed_ids = None, set(), []
-        self._untold_late_s = 0.0
+        self._untold_late_s, self._report_lost = 0.0, False
         return status
 
     def counts_at(self, time_s: float) -> float | None:
@@ -203,7 +210,8 @@ class GateLink:
         self._fail(list(self._close_s_by_id))
         self._cancel_before = self._sequence + 1
         if reply.refusal is Refusal.NO_SESSION:
-            self._session = ""
+            self._report_lost |= self._awaits_report()
+            self._session, self._last_close_s, self._worst_late_s = "", -math.inf, 0.0
 
     def _note_reply(self, reply: Reply, received_s: float) -> None:
         if reply.session != self._session:
@@ -217,9 +225,7 @@ class GateLink:
         self._untold_stuck_lanes.update(reply.stuck_lanes)
         if reply.encoder_counts is not None:
             self._encoder.add(reply.agent_s, reply.encoder_counts)
-        self._untold_late_s = max(self._untold_late_s, reply.late_s)
-        if reply.late_s > self._max_late_s:
-            self._untold_fault = f"the agent closed a gate {reply.late_s * 1000:.0f} ms late"
+        self._note_closes(reply)
         # How long the request took to get there; the reply may have waited for a busy host.
         delay_s = reply.agent_s - self.clock.offset_s - self.clock.uncertainty_s - reply.sent_s
         if delay_s > REPLY_TIMEOUT_S:
@@ -227,6 +233,17 @@ class GateLink:
         self._fail(reply.failed_ids)
         settled_s = reply.sent_s - self._max_late_s
         self._close_s_by_id = {id_: at_s for id_, at_s in self._close_s_by_id.items() if at_s > settled_s}
+
+    def _note_closes(self, reply: Reply) -> None:
+        late_s = reply.worst_late_s if reply.worst_late_s > self._worst_late_s else reply.late_s
+        self._untold_late_s, self._worst_late_s = max(self._untold_late_s, late_s), reply.worst_late_s
+        if late_s > self._max_late_s:
+            self._untold_fault = f"the agent closed a gate {late_s * 1000:.0f} ms late"
+        # The agent moves its gates between two replies, so a reply vouches only up to the one before.
+        self._reported_to_s, self._heard_s = self._heard_s, reply.sent_s
+
+    def _awaits_report(self) -> bool:
+        return self._last_close_s > self._reported_to_s
 
     def _fail(self, ids: Sequence[int]) -> None:
         self._failed_ids += [id_ for id_ in ids if self._close_s_by_id.pop(id_, None) is not None]

@@ -66,6 +66,8 @@ class Reply(Message):
     stuck_lanes: tuple[int, ...] = ()
     late_s: float = 0.0
     """The most by which a gate closed late."""
+    worst_late_s: float = 0.0
+    """The same over the whole session, since a reply is lost if the connection has timed out."""
     return_s: dict[int, float] = {}
     """By lane, how long a paddle took to get back to its switch."""
     encoder_counts: int | None = None

@@ -1,7 +1,6 @@
 """A lot's report: one HTML file that needs nothing else."""
 
 import sqlite3
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +28,6 @@ class PassSection:
     brightest_clean: Shown
     dimmest_rejected: Shown
     alarms: list[sqlite3.Row]
-    alarm_counts: Mapping[str, int]
 
 
 def render_lot_report(store: sqlite3.Connection, lot: str | None = None) -> str:
@@ -58,7 +56,7 @@ def _section(store: sqlite3.Connection, one: Pass, counts: Counts) -> PassSectio
         pass_figures.read_latency(store, one),
         _with_pictures(pass_figures.read_least_certain(store, one, clean=True)),
         _with_pictures(pass_figures.read_least_certain(store, one, clean=False)),
-        *pass_figures.read_alarms(store, one),
+        pass_figures.read_first_alarms(store, one),
     )
 
 

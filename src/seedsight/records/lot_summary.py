@@ -62,7 +62,7 @@ class LotSummary:
             },
             "passes": [
                 {name: getattr(one, name) for name in pass_fields}
-                | {"finished": bool(one.finished), "reasons": counts.by_reason}
+                | {"finished": bool(one.finished), "reasons": counts.by_reason, "alarms": counts.alarms}
                 for one, counts in zip(lot.passes, self.counts, strict=True)
             ],
         }

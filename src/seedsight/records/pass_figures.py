@@ -24,6 +24,8 @@ class Counts:
     """Clean and rejected."""
     expected_fluorescent: float
     """In the clean bin, by the calibration's estimate."""
+    alarms: dict[str, int]
+    """And warnings, by kind."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ def read_counts(store: sqlite3.Connection, one: Pass) -> Counts:
         (clean if is_clean else rejected)[lane] += count
         expected += chance if is_clean else 0
     lanes = sorted({*range(1, one.lanes + 1), *clean, *rejected})
-    return Counts(
-        dict(reasons.most_common()), {lane: (clean[lane], rejected[lane]) for lane in lanes}, expected
-    )
+    by_lane = {lane: (clean[lane], rejected[lane]) for lane in lanes}
+    alarms = "SELECT kind, COUNT(*) FROM alarms WHERE pass_id = ? GROUP BY kind ORDER BY 2 DESC"
+    return Counts(dict(reasons.most_common()), by_lane, expected, dict(store.execute(alarms, (one.id,))))
 
 
 def read_glow_histogram(store: sqlite3.Connection, one: Pass) -> Histogram:
@@ -95,11 +97,9 @@ def read_least_certain(store: sqlite3.Connection, one: Pass, clean: bool) -> lis
     ).fetchall()
 
 
-def read_alarms(store: sqlite3.Connection, one: Pass) -> tuple[list[sqlite3.Row], dict[str, int]]:
-    """Return the first alarms and warnings, and how many there were of each kind in all."""
-    first = "SELECT * FROM alarms WHERE pass_id = ? ORDER BY time_s LIMIT ?"
-    kinds = "SELECT kind, COUNT(*) FROM alarms WHERE pass_id = ? GROUP BY kind ORDER BY 2 DESC"
-    return store.execute(first, (one.id, ALARMS_SHOWN)).fetchall(), dict(store.execute(kinds, (one.id,)))
+def read_first_alarms(store: sqlite3.Connection, one: Pass) -> list[sqlite3.Row]:
+    query = "SELECT * FROM alarms WHERE pass_id = ? ORDER BY time_s LIMIT ?"
+    return store.execute(query, (one.id, ALARMS_SHOWN)).fetchall()
 
 
 def _histogram(store: sqlite3.Connection, one: Pass, column: str, end: float, bins: int) -> Histogram:

@@ -14,6 +14,7 @@ class AlarmKind(StrEnum):
     HOST_LATE = "host_late"
     LINK = "link"
     LATE_CLOSE = "late_close"
+    UNCONFIRMED_CLOSE = "unconfirmed_close"
     STUCK_PADDLE = "stuck_paddle"
     ENCODER = "encoder"
     RECORDS = "records"
@@ -34,6 +35,7 @@ WARNINGS = frozenset(
         AlarmKind.BLACK_LEVEL,
     }
 )
+GATE_FAILURES = frozenset({AlarmKind.LATE_CLOSE, AlarmKind.UNCONFIRMED_CLOSE, AlarmKind.STUCK_PADDLE})
 ADVICE = {
     AlarmKind.LAMP: "Check the lamp and filter; calibrate again for another light, lot or video format.",
     AlarmKind.SATURATION: "Check the exposure and that the filter is on the lens.",
@@ -44,6 +46,7 @@ ADVICE = {
     AlarmKind.HOST_LATE: "Close other programs on this computer, or lower the frame rate.",
     AlarmKind.LINK: "Check the cable to the Pi and that the agent is running.",
     AlarmKind.LATE_CLOSE: "Any kernel may have passed, so sort the clean bin again. Check the Pi's load.",
+    AlarmKind.UNCONFIRMED_CLOSE: "It may have stayed open, so sort the clean bin again. Check the Pi.",
     AlarmKind.STUCK_PADDLE: "Stop the feeder, free the paddle, and sort that lane's clean bin again.",
     AlarmKind.ENCODER: "Check the encoder's wheel and wiring, and belt.encoder_mm_per_count.",
     AlarmKind.RECORDS: "Free some disk space.",
@@ -68,6 +71,11 @@ class Alarm:
     def rejects(self) -> bool:
         """False for a warning."""
         return self.kind not in WARNINGS
+
+    @property
+    def spoils_bin(self) -> bool:
+        """Any kernel may have reached the clean bin, and clearing the alarm does not undo that."""
+        return self.kind in GATE_FAILURES
 
     @property
     def advice(self) -> str:

@@ -59,6 +59,10 @@ class GateStatus:
     """Commands that were refused, came late or went unacknowledged since the last poll."""
     late_close_s: float = 0.0
     """The most by which a gate closed late since the last poll."""
+    awaiting_report: bool = False
+    """A gate was told to open, and nothing has said yet whether it closed in time."""
+    report_lost: bool = False
+    """Such a report will never come, because the agent was restarted since the last poll."""
 
 
 class Gates(Protocol):

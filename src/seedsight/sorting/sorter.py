@@ -11,11 +11,11 @@ from seedsight.media.frames import Frame
 from seedsight.sorting.alarms import AlarmBoard, AlarmKind, Finding
 from seedsight.sorting.frame_checks import EncoderOdometer, FrameChecks
 from seedsight.sorting.gate_rule import Span
-from seedsight.sorting.gate_timing import MIN_SPEED_MM_S, GateTimer, Verdict, max_late_s
+from seedsight.sorting.gate_timing import CONFIRM_S, MIN_SPEED_MM_S, GateTimer, Verdict, max_late_s
 from seedsight.sorting.geometry import BeltPicture
 from seedsight.sorting.glow import GlowOdds
 from seedsight.sorting.light_checks import KernelChecks, check_exposure
-from seedsight.sorting.ports import Clock, Encoder, Gates
+from seedsight.sorting.ports import Clock, Encoder, Gates, GateStatus
 from seedsight.sorting.results import KernelResult, Reason, Recorder
 from seedsight.sorting.rig import Rig, calibration_of
 from seedsight.sorting.tally import Mark, Snapshot, Tally
@@ -25,6 +25,9 @@ from seedsight.sorting.watcher import BeltWatcher
 
 STEADY_SHARE = 0.1
 """Gates are timed only while the speed changes by less than this within a moment."""
+LAST_REPORT_S = 3.0
+"""How long a run that is ending waits for a silent agent."""
+_POLL_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -98,20 +101,7 @@ class Sorter:
 
     def check_parts(self) -> None:
         """Ask the gates and the records how they are. Also call it while waiting for a camera."""
-        if self._machine.gates and self._rig.gates and self._timer:
-            status = self._machine.gates.poll()
-            if failed := self._timer.fail(status.failed_ids):
-                self.report((AlarmKind.LATE_COMMANDS, f"{failed} gate commands were not carried out in time"))
-            if status.link_fault:
-                self.report((AlarmKind.LINK, status.link_fault))
-            # Apart from the link alarm, which may be on already and does not say that the bin is spoilt.
-            speed_mm_s = self._watcher.motion.speed_px_s / self._watcher.px_per_mm
-            if status.late_close_s > max_late_s(self._rig.gates, speed_mm_s):
-                late_ms = 1000 * status.late_close_s
-                self.report((AlarmKind.LATE_CLOSE, f"a gate stayed open {late_ms:.0f} ms too long"))
-            if status.stuck_lanes:
-                lanes = ", ".join(map(str, status.stuck_lanes))
-                self.report((AlarmKind.STUCK_PADDLE, f"the paddle of lane {lanes} is not where it should be"))
+        self._check_gates()
         for recorder in self._recorders:
             if fault := recorder.fault():
                 self.report((AlarmKind.RECORDS, fault))
@@ -145,10 +135,11 @@ class Sorter:
             self._trust_from_here(Reason.PAUSED)
 
     def finish(self) -> None:
-        """Shut the gates and record every kernel that is still on its way."""
+        """Shut the gates, hear their last report, and record every kernel that is still on its way."""
         verdicts = self._judge(self._watcher.flush())
         if self._timer:
             self._timer.withdraw(Reason.STOPPED)
+            self._await_last_report()
             verdicts = self._timer.settled(everything=True)
         self._record(verdicts)
 
@@ -176,6 +167,36 @@ class Sorter:
                 for (x, y), (_, reason) in zip(self._picture.to_frame(places).tolist(), seen, strict=True)
             ),
         )
+
+    def _check_gates(self) -> GateStatus:
+        if not (self._machine.gates and self._rig.gates and self._timer):
+            return GateStatus()
+        status = self._machine.gates.poll()
+        if failed := self._timer.fail(status.failed_ids):
+            self.report((AlarmKind.LATE_COMMANDS, f"{failed} gate commands were not carried out in time"))
+        if status.link_fault:
+            self.report((AlarmKind.LINK, status.link_fault))
+        # Apart from the link alarm, which may be on already and does not say that the bin is spoilt.
+        speed_mm_s = self._watcher.motion.speed_px_s / self._watcher.px_per_mm
+        if status.late_close_s > max_late_s(self._rig.gates, speed_mm_s):
+            late_ms = 1000 * status.late_close_s
+            self.report((AlarmKind.LATE_CLOSE, f"a gate stayed open {late_ms:.0f} ms too long"))
+        if status.report_lost:
+            self.report((AlarmKind.UNCONFIRMED_CLOSE, "the agent restarted before it said that a gate shut"))
+        if status.stuck_lanes:
+            lanes = ", ".join(map(str, status.stuck_lanes))
+            self.report((AlarmKind.STUCK_PADDLE, f"the paddle of lane {lanes} is not where it should be"))
+        return status
+
+    def _await_last_report(self) -> None:
+        """A gate that failed in the run's last moments spoils the clean bin like any other."""
+        clock = self._machine.clock
+        shut_s = clock.now_s()
+        while self._check_gates().awaiting_report or clock.now_s() < shut_s + CONFIRM_S:
+            if clock.now_s() > shut_s + LAST_REPORT_S:
+                self.report((AlarmKind.UNCONFIRMED_CLOSE, "the agent never said that the last gate shut"))
+                return
+            clock.sleep(_POLL_S)
 
     def _trust_from_here(self, reason: Reason) -> None:
         self._trusted_from_px = max(self._trusted_from_px, *self._watcher.seen_to_px)
