@@ -7,9 +7,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from seedsight.labels.dataset import read_labels
+
 SIZE = (200, 100)
 OBJECTS = [("plain", 20, 10, 40, 26), ("glowing", 120, 50, 144, 70), ("plain", 60, 12, 80, 30)]
 """Name, left, top, right, bottom."""
+NAMES = "plain\nglowing\n"
 
 
 def write(path, text):
@@ -76,6 +79,18 @@ def coco(objects=OBJECTS, size=SIZE, names=("a.jpg",), first_id=1):
     return json.dumps(document, indent=1)
 
 
+def cvat(objects=OBJECTS, size=SIZE, extra="", name="a.jpg"):
+    boxes = "".join(
+        f'<box label="{label}" xtl="{x0:.2f}" ytl="{y0:.2f}" xbr="{x1:.2f}" ybr="{y1:.2f}">\n</box>'
+        for label, x0, y0, x1, y1 in objects
+    )
+    return (
+        '<?xml version="1.0" encoding="utf-8"?>\n<annotations>\n<version>1.1</version><meta><job/></meta>\n'
+        f'<image id="0" name="{name}" width="{size[0]}" height="{size[1]}">{boxes}{extra}</image>'
+        "</annotations>"
+    )
+
+
 def cell_counter(points_by_type, names=None):
     groups = "".join(
         f"<Marker_Type><Type>{kind}</Type><Name>{(names or {}).get(kind, f'Type {kind}')}</Name>"
@@ -96,3 +111,16 @@ def objects_of(labels, index=0):
     return [
         (labels.classes[n], *box) for n, box in zip(one.class_ids, corners.round(2).tolist(), strict=True)
     ]
+
+
+def read(folder, files, photos=("a.jpg",), start=".", **options):
+    for name in photos:
+        photo(folder / name)
+    for name, text in files.items():
+        write(folder / name, text)
+    return read_labels(folder / start, **options)
+
+
+def assert_all_right(labels, count=1):
+    assert labels.problems == []
+    assert [objects_of(labels, index) for index in range(len(labels.photos))] == [OBJECTS] * count

@@ -1,27 +1,27 @@
 import shutil
 
 import pytest
-from labels.label_files import OBJECTS, SIZE, cell_counter, coco, labelme, objects_of, photo, voc, write, yolo
+from labels.label_files import (
+    NAMES,
+    OBJECTS,
+    SIZE,
+    assert_all_right,
+    cell_counter,
+    coco,
+    cvat,
+    labelme,
+    objects_of,
+    photo,
+    read,
+    voc,
+    yolo,
+)
 
 from seedsight.errors import InputError
 from seedsight.labels.dataset import read_labels
 from seedsight.media.photos import read_photo
 
-FORMATS = {"a.txt": yolo, "a.xml": voc, "a.json": labelme, "instances.json": coco}
-NAMES = "plain\nglowing\n"
-
-
-def read(folder, files, photos=("a.jpg",), start=".", **options):
-    for name in photos:
-        photo(folder / name)
-    for name, text in files.items():
-        write(folder / name, text)
-    return read_labels(folder / start, **options)
-
-
-def assert_all_right(labels, count=1):
-    assert labels.problems == []
-    assert [objects_of(labels, index) for index in range(len(labels.photos))] == [OBJECTS] * count
+FORMATS = {"a.txt": yolo, "a.xml": voc, "a.json": labelme, "instances.json": coco, "annotations.xml": cvat}
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -166,6 +166,8 @@ def test_rounding_past_the_edge_is_clipped(tmp_path):
         ("b.json", labelme()[:-9], "not valid JSON"),
         ("b.json", labelme(extra=[{"label": "plain", "points": 3}]), "shape 4 needs"),
         ("c.json", coco(names=["b.jpg"]).replace('"category_id": 2', '"category_id": 0'), "category id 0"),
+        ("c.xml", cvat(name="b.jpg", extra='<box label="plain"/>'), "shape 4 of b.jpg has nothing where"),
+        ("c.xml", "<annotations><track/></annotations>", "export it as 'CVAT for images'"),
         ("gone.xml", voc(), "found no photo"),
         ("lot/a.txt", yolo(), "found no photo"),
     ],

@@ -67,3 +67,14 @@ def test_one_photo_cannot_be_split(tmp_path):
     make(tmp_path, "a")
     with pytest.raises(InputError, match="at least two different"):
         split_labels(read_labels(tmp_path))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_roboflows_versions_of_one_photo_stay_together(tmp_path, seed):
+    make(
+        tmp_path, [f"train/{source}_jpg.rf.{version}" for source in "abcde" for version in ("0f", "3a", "c7")]
+    )
+    training, validation = split_labels(read_labels(tmp_path), seed=seed)
+    assert len(validation.photos) == 3
+    assert len({stem[0] for stem in stems(validation)}) == 1
+    assert training.notes[0].startswith("15 photos that are augmented")

@@ -14,13 +14,16 @@ Corners = tuple[float, float, float, float]
 @dataclass
 class Annotation:
     file: Path
-    format: str
     photo_name: str = ""
     """The photo as the file names it, which may be a path on another computer."""
     size: tuple[float, float] = (0, 0)
     """The width and height that the file gives for the photo, or zeros."""
     normalised: bool = False
     """Whether positions run from 0 to 1 rather than in pixels."""
+    shares_file: bool = False
+    """Whether the file is for many photos, so that its own name says nothing."""
+    may_hold_points: bool = False
+    """Whether a box without size is a clicked seed, even among boxes, rather than a slip of the mouse."""
     corners: list[Corners] = field(default_factory=list)
     """Left, top, right and bottom of each object."""
     names: list[str] = field(default_factory=list)
@@ -31,14 +34,15 @@ class Annotation:
     problem: str = ""
     """Why these labels cannot be used, if they cannot."""
 
-    def add(self, name: object, xs: object, ys: object, place: str) -> None:
-        """Add the box around some points."""
+    def add(self, name: object, xs: object, ys: object, place: str, turn_deg: object = 0) -> None:
+        """Add the box around some points. If it is turned about its centre, add the box around that."""
         if len(self.corners) >= MAX_OBJECTS:
             raise too_many_objects(self.file)
         if not isinstance(name, str | int) or not str(name).strip():
             raise InputError(f"{self.file}: {place} has no class name")
         x, y = self.numbers(xs, place), self.numbers(ys, place)
-        self.corners.append((min(x), min(y), max(x), max(y)))
+        box = min(x), min(y), max(x), max(y)
+        self.corners.append(_around_turned(box, *self.numbers([turn_deg], place)) if turn_deg else box)
         self.names.append(unicodedata.normalize("NFC", " ".join(str(name).split())))
         self.places.append(place)
 
@@ -62,6 +66,14 @@ def stated_size(width: object, height: object) -> tuple[float, float]:
 
 def too_many_objects(file: Path) -> InputError:
     return InputError(f"{file}: more than the limit of {MAX_OBJECTS:,} objects in one photo")
+
+
+def _around_turned(box: Corners, turn_deg: float) -> Corners:
+    left, top, right, bottom = box
+    cos, sin = abs(math.cos(math.radians(turn_deg))), abs(math.sin(math.radians(turn_deg)))
+    x, y, width, height = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+    across, down = (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
+    return x - across, y - down, x + across, y + down
 
 
 def _number(value: object) -> float:

@@ -8,7 +8,6 @@ from xml.etree.ElementTree import Element
 from seedsight.errors import InputError
 from seedsight.labels.annotation import Annotation
 
-FORMAT = "Cell Counter"
 DEFAULT_MARKERS = "1,7=fluorescent 2,8=nonfluorescent"
 """The types used by the maize ear scanner of Warman et al. 2021 (doi:10.1111/tpj.15166)."""
 
@@ -32,7 +31,7 @@ def is_cell_counter(root: Element) -> bool:
 
 def read_cell_counter(path: Path, root: Element, markers: Mapping[str, str] | None) -> Annotation:
     """Name the types by `markers`, or else as they were renamed in ImageJ, or else by DEFAULT_MARKERS."""
-    annotation = Annotation(path, FORMAT, root.findtext("Image_Properties/Image_Filename", ""))
+    annotation = Annotation(path, root.findtext("Image_Properties/Image_Filename", ""))
     groups = {group.findtext("Type", "").strip(): group for group in root.iter("Marker_Type")}
     names = {kind: group.findtext("Name", "").strip() for kind, group in groups.items()}
     renamed = {kind: name for kind, name in names.items() if not re.fullmatch(r"(Type\s*\d+)?", name)}

@@ -61,7 +61,11 @@ def _read_yaml_names(path: Path) -> dict[int, str]:
         document = yaml.load(text, yaml.BaseLoader)  # builds only text, lists and maps
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
-    names = document.get("names", {}) if isinstance(document, dict) else {}
+    if not isinstance(document, dict):
+        return {}
+    if "kpt_shape" in document:  # such rows would pass for polygons
+        raise InputError(f"{path}: these are pose labels; export them as boxes")
+    names = document.get("names", {})
     if isinstance(names, list):
         names = {str(number): name for number, name in enumerate(names)}
     if not isinstance(names, dict) or not all(k.isdecimal() and isinstance(v, str) for k, v in names.items()):

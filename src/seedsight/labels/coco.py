@@ -14,8 +14,6 @@ from seedsight.labels.labelled import LabelSet
 from seedsight.labels.parsing import records
 from seedsight.media.photos import read_photo_size
 
-FORMAT = "COCO"
-
 
 def is_coco(document: Any) -> bool:
     return isinstance(document, dict) and "images" in document and "annotations" in document
@@ -33,10 +31,12 @@ def read_coco(path: Path, document: Any) -> Iterator[Annotation]:
     for entry in records(document["annotations"], path, "annotations"):
         entries[str(entry.get("image_id"))].append(entry)
     for image_id in sorted(entries.keys() - image_ids):
-        yield Annotation(path, FORMAT, problem=f"{path}: annotations refer to the unlisted image {image_id}")
+        yield Annotation(
+            path, shares_file=True, problem=f"{path}: annotations refer to the unlisted image {image_id}"
+        )
     for image in images:
         size = stated_size(image.get("width"), image.get("height"))
-        annotation = Annotation(path, FORMAT, str(image.get("file_name", "")), size)
+        annotation = Annotation(path, str(image.get("file_name", "")), size, shares_file=True)
         try:
             for entry in entries[str(image.get("id"))]:
                 _add_entry(annotation, entry, names)
@@ -51,7 +51,9 @@ def _add_entry(annotation: Annotation, entry: dict[str, Any], names: dict[str, A
     if category not in names:
         raise InputError(f"{annotation.file}: {place} has the category id {category}, which is not listed")
     polygons = entry.get("segmentation")
-    if entry.get("iscrowd") in (1, "1"):
+    # CVAT adds these, and calls every brush mask and ellipse a crowd, since it stores them as run lengths.
+    from_cvat = attributes if isinstance(attributes := entry.get("attributes"), dict) else {}
+    if entry.get("iscrowd") in (1, "1") and "occluded" not in from_cvat:
         annotation.left_out.append("crowd regions")
     elif not entry.get("bbox") and isinstance(polygons, list):
         outline = [value for polygon in polygons for value in annotation.numbers(polygon, place)]
@@ -60,7 +62,9 @@ def _add_entry(annotation: Annotation, entry: dict[str, Any], names: dict[str, A
         box = annotation.numbers(entry.get("bbox"), place)
         if len(box) != 4 or min(box[2:]) < 0:
             raise InputError(f"{annotation.file}: {place} needs a bbox of left, top, width and height")
-        annotation.add(names[category], [box[0], box[0] + box[2]], [box[1], box[1] + box[3]], place)
+        left, top, width, height = box
+        turn_deg = 0 if polygons else from_cvat.get("rotation")  # an outline is already turned
+        annotation.add(names[category], [left, left + width], [top, top + height], place, turn_deg)
 
 
 def write_coco(labels: LabelSet, folder: Path, *, overwrite: bool = False) -> None:

@@ -35,6 +35,16 @@ def find_copies(paths: Sequence[Path]) -> list[list[Path]]:
     return [[paths[index] for index in same] for same in _matching(thumbnails) if len(same) > 1]
 
 
+def find_augmented(paths: Sequence[Path]) -> list[list[Path]]:
+    """Group the augmented versions that Roboflow makes of one photo, named like a_jpg.rf.1f3c.jpg."""
+    by_source = defaultdict(list)
+    for path in paths:
+        source, marker, _ = path.name.partition(".rf.")
+        if marker:
+            by_source[path.parent, source].append(path)
+    return [same for same in by_source.values() if len(same) > 1]
+
+
 def _thumbnail(path: Path) -> np.ndarray:
     """Return a small grey version of unit length, or zeros, which match nothing."""
     try:

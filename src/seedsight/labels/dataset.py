@@ -11,11 +11,12 @@ import numpy as np
 from seedsight.errors import InputError
 from seedsight.labels import cell_counter
 from seedsight.labels.annotation import Annotation
+from seedsight.labels.class_lists import is_class_list
 from seedsight.labels.copies import find_identical
 from seedsight.labels.folders import companion_folders, group_and_part, is_layout_name
 from seedsight.labels.labelled import LabelledPhoto, LabelSet
 from seedsight.labels.placing import place_on_photo
-from seedsight.labels.reading import LABEL_SUFFIXES, read_label_files
+from seedsight.labels.reading import FORMATS, LABEL_SUFFIXES, read_label_files
 from seedsight.media.photos import photos_among, walk_files
 
 
@@ -29,20 +30,22 @@ class _Checked:
 
 
 def read_labels(folder: Path | str, *, markers: str | None = None) -> LabelSet:
-    """Read YOLO, Pascal VOC, COCO, LabelMe or Cell Counter labels from a folder, or from one label file.
+    """Read labels in any of FORMATS from a folder, or from one label file.
 
     A bad file becomes a line in `problems` and the rest is still read. A photo with an empty label file
     holds no seeds; one without a label file is left out. Classes are matched by name and sorted.
     `markers` gives classes to Cell Counter's marker types, as in "1,7=fluorescent 2,8=nonfluorescent".
     """
     given = Path(os.path.normpath(Path(folder).absolute()))
-    root, label_files, photos = _list_files(given)
+    root, files, photos = _list_files(given)
+    label_files = [file for file in files if file.suffix.lower() in LABEL_SUFFIXES]
     paired = read_label_files(
         label_files, photos, root, cell_counter.parse_markers(markers) if markers else None
     )
+    unread = _unread_note(files, {annotation.file for annotation, _ in paired})
     if not paired:
-        lacking = "YOLO, Pascal VOC, COCO, LabelMe or Cell Counter labels" if photos else "photos or labels"
-        raise InputError(f"{folder}: found no {lacking}")
+        lacking = f"{FORMATS} labels" if photos else "photos or labels"
+        raise InputError("; ".join([f"{folder}: found no {lacking}", *unread]))
     problems = [annotation.problem for annotation, _ in paired if annotation.problem]
     by_photo = defaultdict(list)
     for annotation, photo in paired:
@@ -56,27 +59,30 @@ def read_labels(folder: Path | str, *, markers: str | None = None) -> LabelSet:
             problems.append(str(error))
     unlabelled = sorted(set(photos) - {photo for _, photo in paired}) if given.is_dir() else []
     classes, labelled = _number_classes(checked, root)
-    return LabelSet(labelled, classes, list(dict.fromkeys(problems)), _notes(checked, unlabelled))
+    notes = _notes(checked, unlabelled) + (unread if unlabelled else [])
+    return LabelSet(labelled, classes, list(dict.fromkeys(problems)), notes)
 
 
 def _list_files(given: Path) -> tuple[Path, list[Path], list[Path]]:
-    """Return the set's root, its label files and its photos."""
+    """Return the set's root, the files that may hold labels, and its photos."""
     if not given.exists():
         raise InputError(f"{given}: no such folder")
     root = given if given.is_dir() else given.parent
     one_file = given.is_file() and given.suffix.lower() in LABEL_SUFFIXES
+    if given.is_file() and not one_file and not is_class_list(given):
+        raise InputError(f"{given}: not a label file; name the folder of photos and labels, unpacked")
     if one_file and is_layout_name(root.name) and not photos_among(walk_files(root)):
         root = root.parent
     files = list(walk_files(root))
     photos = photos_among(files)
-    labels = [given] if one_file else [file for file in files if file.suffix.lower() in LABEL_SUFFIXES]
-    if not photos or not (one_file or {file.stem for file in labels} & {photo.stem for photo in photos}):
+    label_stems = {file.stem for file in files if file.suffix.lower() in LABEL_SUFFIXES}
+    if not photos or not (one_file or label_stems & {photo.stem for photo in photos}):
         nearby = [file for companion in companion_folders(root) for file in walk_files(companion)]
         if photos:
-            labels += [file for file in nearby if file.suffix.lower() in LABEL_SUFFIXES]
+            files += nearby
         else:
             photos = photos_among(nearby)
-    return root, labels, photos
+    return root, [given] if one_file else files, photos
 
 
 def _check(photo: Path, annotations: list[Annotation]) -> _Checked:
@@ -93,9 +99,9 @@ def _place(photo: Path, annotation: Annotation) -> _Checked:
     placed = place_on_photo(annotation, photo)
     boxes, keep = placed.boxes, (placed.boxes[:, 2:] > 0).all(1)
     points = ~boxes[:, 2:].any(1)
-    if annotation.format == "LabelMe" and keep.any():
+    if annotation.may_hold_points and keep.any():
         boxes[points, 2:] = np.median(boxes[keep, 2:], axis=0)
-    if annotation.format == "LabelMe" or points.all():
+    if annotation.may_hold_points or points.all():
         keep |= points
     names = [annotation.names[index] for index in np.flatnonzero(keep)]
     left_out = annotation.left_out + ["boxes without width or height"] * int(np.sum(~keep))
@@ -134,8 +140,19 @@ def _notes(checked: list[_Checked], unlabelled: list[Path]) -> list[str]:
     return notes + [photos_note(copies, "that are duplicates of each other") for copies in identical]
 
 
+def _unread_note(files: list[Path], read: set[Path]) -> list[str]:
+    """Name what may be labels in a tool's own format, or still packed."""
+    suffixes = (".xml", ".json", ".csv", ".zip")
+    unread = [file for file in files if file.suffix.lower() in suffixes and file not in read]
+    advice = "if they hold labels, unpack them, or export them as COCO, Pascal VOC or YOLO"
+    return [f"files in other formats were not read: {_first_names(unread)}; {advice}"] if unread else []
+
+
 def photos_note(paths: Sequence[Path], remark: str) -> str:
     """Return a line such as "2 photos with ...: lot/a.jpg, lot/b.jpg"."""
+    return f"{len(paths)} photo{'s' * (len(paths) != 1)} {remark}: {_first_names(paths)}"
+
+
+def _first_names(paths: Sequence[Path]) -> str:
     names = ", ".join(f"{path.parent.name}/{path.name}" for path in paths[:5])
-    more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
-    return f"{len(paths)} photo{'s' * (len(paths) != 1)} {remark}: {names}{more}"
+    return f"{names} and {len(paths) - 5} more" if len(paths) > 5 else names

@@ -13,6 +13,8 @@ _LABEL_FOLDER = re.compile(
     r"(yolo|voc|coco)?_?(labels?|annotations?|anns?|xmls?|jsons?|txts?)", re.IGNORECASE
 )
 _PART_FOLDER = re.compile(r"(?:obj_)?(train|val|test)(?:ing|id|idation)?(?:\d{4}|_data)?", re.IGNORECASE)
+_UPLOAD_ID = re.compile(r"^(?!20\d{6})[0-9a-f]{8}(-|__)")
+"""What Label Studio puts before a photo's name. A date is not taken for one."""
 
 
 def is_layout_name(name: str) -> bool:
@@ -53,6 +55,7 @@ class PhotoIndex:
         """Return the nearest photo named like the label file (if `own_name`), or else as the file states."""
         stated = PureWindowsPath(stated_name.strip())  # splits at both kinds of slash
         stems = [_key(stem) for stem in ([label.stem] if own_name else []) + [stated.name, stated.stem]]
+        stems += [_UPLOAD_ID.sub("", stem) for stem in stems]
         # A file for many photos may state sub-folders, which count for more than lying beside it.
         near = own_name or len(stated.parts) == 1
         options = [self._by_place.get((_without_roles(label.parent), stem)) for stem in stems if near]

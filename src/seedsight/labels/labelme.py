@@ -15,7 +15,7 @@ def is_labelme(document: Any) -> bool:
 
 def read_labelme(path: Path, document: Any) -> Annotation:
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
-    annotation = Annotation(path, "LabelMe", str(document.get("imagePath") or ""), size)
+    annotation = Annotation(path, str(document.get("imagePath") or ""), size, may_hold_points=True)
     for number, shape in enumerate(records(document["shapes"], path, "shapes"), 1):
         place, kind, points = f"shape {number}", shape.get("shape_type"), shape.get("points")
         if kind in ("line", "linestrip"):

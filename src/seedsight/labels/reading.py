@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from seedsight.errors import InputError
-from seedsight.labels import cell_counter, coco, labelme, voc, yolo
+from seedsight.labels import cell_counter, coco, cvat, labelme, voc, yolo
 from seedsight.labels.annotation import Annotation
 from seedsight.labels.class_lists import ClassLists, is_class_list
 from seedsight.labels.folders import PhotoIndex, lies_beside
 from seedsight.labels.parsing import parse_json, parse_xml
 
+FORMATS = "YOLO, Pascal VOC, COCO, CVAT, LabelMe or Cell Counter"
 LABEL_SUFFIXES = (".xml", ".json", ".txt")
 Paired = tuple[Annotation, Path | None]
 
@@ -31,7 +32,7 @@ def read_label_files(
                 paired.append(_pair(yolo.read_yolo(file, names), index))
                 numbered += [paired[-1][0]] if names is None else []
         except (InputError, OSError) as error:
-            paired.append((Annotation(file, "", problem=str(error)), photo or _find_quietly(index, file)))
+            paired.append((Annotation(file, problem=str(error)), photo or _find_quietly(index, file)))
     _refuse_lone_corner_boxes([annotation for annotation, _ in paired])
     _name_numbered_classes(numbered, [annotation for annotation, _ in paired])
     return _without_strays(paired)
@@ -43,6 +44,8 @@ def _read_document(file: Path, markers: Mapping[str, str] | None) -> Iterator[An
         root = parse_xml(file)
         if voc.is_voc(root):
             yield voc.read_voc(file, root)
+        elif cvat.is_cvat(root):
+            yield from cvat.read_cvat(file, root)
         elif cell_counter.is_cell_counter(root):
             yield cell_counter.read_cell_counter(file, root, markers)
     else:
@@ -55,7 +58,7 @@ def _read_document(file: Path, markers: Mapping[str, str] | None) -> Iterator[An
 
 def _pair(annotation: Annotation, index: PhotoIndex) -> Paired:
     try:
-        photo = index.find(annotation.file, annotation.photo_name, own_name=annotation.format != coco.FORMAT)
+        photo = index.find(annotation.file, annotation.photo_name, own_name=not annotation.shares_file)
     except InputError as error:
         annotation.problem = str(error)
         return annotation, None
@@ -65,7 +68,7 @@ def _pair(annotation: Annotation, index: PhotoIndex) -> Paired:
 
 
 def _find_quietly(index: PhotoIndex, file: Path) -> Path | None:
-    return _pair(Annotation(file, ""), index)[1]
+    return _pair(Annotation(file), index)[1]
 
 
 def _no_photo(annotation: Annotation) -> str:
@@ -77,7 +80,7 @@ def _without_strays(paired: list[Paired]) -> list[Paired]:
     own = [photo is not None and lies_beside(annotation.file, photo) for annotation, photo in paired]
     taken = {photo for (_, photo), is_own in zip(paired, own, strict=True) if is_own}
     for number, (annotation, photo) in enumerate(paired):
-        if photo in taken and not own[number] and annotation.format != coco.FORMAT:
+        if photo in taken and not own[number] and not annotation.shares_file:
             annotation.problem = annotation.problem or _no_photo(annotation)
             paired[number] = annotation, None
     return paired
@@ -87,7 +90,7 @@ def _refuse_lone_corner_boxes(annotations: list[Annotation]) -> None:
     """One box alone cannot show that it is given as corners, but the files beside it can."""
     folders = {one.file.parent for one in annotations if yolo.CORNERS_CAUSE in one.problem}
     for one in annotations:
-        if one.format == yolo.FORMAT and one.file.parent in folders and yolo.may_be_corners(one):
+        if one.normalised and one.file.parent in folders and yolo.may_be_corners(one):
             one.problem = f"{one.file}: {one.places[0]}: {yolo.CORNERS_CAUSE}"
 
 

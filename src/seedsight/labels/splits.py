@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from seedsight.errors import InputError
-from seedsight.labels.copies import find_copies
+from seedsight.labels.copies import find_augmented, find_copies
 from seedsight.labels.dataset import photos_note
 from seedsight.labels.labelled import LabelledPhoto, LabelSet
 
@@ -29,9 +29,15 @@ def split_labels(labels: LabelSet, validation_share: float = 0.2, seed: int = 0)
     validation = LabelSet([photo for photo in photos if photo.part == "val"], labels.classes)
     if training.photos and validation.photos:
         return without_copies_of(validation, training), validation
-    copies = find_copies([photo.path for photo in photos])
+    paths = [photo.path for photo in photos]
+    copies, augmented = find_copies(paths), find_augmented(paths)
     notes += [photos_note(same, "that are duplicates, kept on one side of the split") for same in copies]
-    chosen, by_folder = _choose_validation(photos, len(labels.classes), copies, validation_share, seed)
+    if augmented:
+        versions = [path for same in augmented for path in same]
+        notes.append(photos_note(versions, "that are augmented, kept with their namesakes in the split"))
+    chosen, by_folder = _choose_validation(
+        photos, len(labels.classes), copies + augmented, validation_share, seed
+    )
     aside = [photo for photo, is_chosen in zip(photos, chosen, strict=True) if is_chosen]
     folders = ", ".join(sorted({photo.group for photo in aside if photo.group}))
     how = f"the sub-folders {folders}" if by_folder and folders else "chosen singly"

@@ -13,12 +13,13 @@ def is_voc(root: Element) -> bool:
 
 def read_voc(path: Path, root: Element) -> Annotation:
     size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
-    annotation = Annotation(path, "Pascal VOC", root.findtext("filename") or root.findtext("path", ""), size)
+    annotation = Annotation(path, root.findtext("filename") or root.findtext("path", ""), size)
     for number, item in enumerate(root.iter("object"), 1):
         box = item.find("bndbox")
         if box is None:
             raise InputError(f"{path}: object {number} has no bndbox")
         xs = [box.findtext("xmin"), box.findtext("xmax")]
         ys = [box.findtext("ymin"), box.findtext("ymax")]
-        annotation.add(item.findtext("name"), xs, ys, f"object {number}")
+        turn_deg = item.findtext("attributes/attribute[name='rotation']/value")  # from CVAT
+        annotation.add(item.findtext("name"), xs, ys, f"object {number}", turn_deg)
     return annotation

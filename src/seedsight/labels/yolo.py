@@ -13,7 +13,6 @@ from seedsight.labels.labelled import LabelSet
 from seedsight.labels.parsing import MAX_LABEL_BYTES
 from seedsight.media.photos import read_photo_size
 
-FORMAT = "YOLO"
 CORNERS_CAUSE = "the boxes look like corners (x1 y1 x2 y2); YOLO needs centre x, centre y, width, height"
 _SLACK = 0.01
 _ROW = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*\d+(\.0*)?([ \t,;]+[-+\d.eE]+){4}", re.MULTILINE)
@@ -27,7 +26,7 @@ def starts_like_yolo(path: Path) -> bool:
 
 def read_yolo(path: Path, names: Mapping[int, str] | None) -> Annotation:
     """Read boxes and polygons row by row. Without `names`, each class is called by its number."""
-    annotation = Annotation(path, FORMAT, normalised=True)
+    annotation = Annotation(path, normalised=True)
     rows = _rows(path)
     if len(rows) > MAX_OBJECTS:
         raise too_many_objects(path)
