@@ -126,6 +126,28 @@ def test_a_known_id_with_another_photo_needs_a_decision(grbl, station, plan):
     assert grbl.dropped[3, 7] == 2
 
 
+@pytest.mark.parametrize("ids", [("T 1", "T\u00a01"), ("T\u202f1", "T 1"), ("T 1", "T  1")])
+def test_another_kind_of_space_in_the_id_does_not_make_a_new_tray(grbl, station, ids):
+    for tray_id in ids:
+        station.send(make_plan(tray_with(EMPTY), tray_id, station.machine))
+    assert grbl.dropped == Counter(EMPTY)
+    for other_tray in ("T1", "T 12", "T"):
+        with pytest.raises(PlanError, match="never sent"):
+            tray_progress(station.journal_file, other_tray)
+
+
+def test_a_refused_verdict_stores_none_of_the_others(grbl, station, plan):
+    fail_at(grbl, 6, "error:20")
+    with pytest.raises(SowingError) as failure:
+        station.send(plan)
+    before = failure.value.progress
+    for empty, cause in ((before.waiting, "is not unknown"), (before.unknown, "both seeded and empty")):
+        with pytest.raises(PlanError, match=cause):
+            resolve_cells(station.journal_file, "T1", before.unknown, empty)
+        assert tray_progress(station.journal_file, "T1") == before
+    assert resolve_cells(station.journal_file, "T1", before.unknown * 2, []).done == before.unknown
+
+
 def test_nothing_moves_for_an_unfit_plan_or_a_second_sender(grbl, station, plan):
     with pytest.raises(PlanError, match="calibration"):
         station.send(make_plan(tray_with(EMPTY), "T1"))

@@ -5,6 +5,7 @@ machine says so. Only cells that the journal has never held are sent.
 """
 
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ class TrayJournal:
 
     def __init__(self, database: sqlite3.Connection, tray_id: str) -> None:
         self._database = database
-        self._tray_id = checked_tray_id(tray_id)
+        self._tray_id = _stored_id(database, checked_tray_id(tray_id))
 
     def progress(self) -> Progress:
         query = "SELECT row, col FROM cell WHERE tray = ? AND status = ? ORDER BY row, col"
@@ -83,14 +84,18 @@ class TrayJournal:
             )
 
     def starting(self, cells: Iterable[Cell]) -> None:
-        self._change(cells, "waiting", "unknown")
+        with self._database:
+            self._change(cells, "waiting", "unknown")
 
     def done(self, cells: Iterable[Cell]) -> None:
-        self._change(cells, "unknown", "done")
+        with self._database:
+            self._change(cells, "unknown", "done")
 
-    def found_empty(self, cells: Iterable[Cell]) -> None:
-        """A person has looked into these unknown cells, so the next send may seed them."""
-        self._change(cells, "unknown", "waiting")
+    def resolve(self, seeded: Iterable[Cell], empty: Iterable[Cell]) -> None:
+        """Store what a person saw in unknown cells: all of it, or nothing if one cell is refused."""
+        with self._database:
+            self._change(seeded, "unknown", "done")
+            self._change(empty, "unknown", "waiting")
 
     def forget(self) -> None:
         with self._database as database:
@@ -99,10 +104,20 @@ class TrayJournal:
 
     def _change(self, cells: Iterable[Cell], old: str, new: str) -> None:
         query = "UPDATE cell SET status = ? WHERE tray = ? AND row = ? AND col = ? AND status = ?"
-        with self._database as database:
-            for row, column in cells:
-                if not database.execute(query, (new, self._tray_id, row, column, old)).rowcount:
-                    raise PlanError(f"row {row}, column {column} of tray {self._tray_id} is not {old}")
+        for row, column in cells:
+            if not self._database.execute(query, (new, self._tray_id, row, column, old)).rowcount:
+                raise PlanError(
+                    f"row {row}, column {column} of tray {self._tray_id} is not {old}, so nothing was changed"
+                )
+
+
+def _stored_id(database: sqlite3.Connection, tray_id: str) -> str:
+    """The id as the journal spells it. A no-break or doubled space must not make a seeded tray new."""
+    words = tray_id.split()
+    query = "SELECT id FROM tray WHERE id BETWEEN ? AND ?"
+    stored = database.execute(query, (words[0], words[0] + chr(sys.maxunicode)))
+    alike = [other for (other,) in stored if other.split() == words]
+    return alike[0] if alike and tray_id not in alike else tray_id
 
 
 @contextmanager

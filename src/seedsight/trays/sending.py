@@ -70,9 +70,11 @@ def resolve_cells(
     journal_file: Path, tray_id: str, seeded: Sequence[Cell], empty: Sequence[Cell]
 ) -> Progress:
     """Record what a person saw in unknown cells. The next send seeds the `empty` ones."""
+    if both := set(seeded) & set(empty):
+        row, column = min(both)
+        raise PlanError(f"row {row}, column {column} is given as both seeded and empty")
     with sole_use(journal_file), _sent_tray(journal_file, tray_id) as journal:
-        journal.done(seeded)
-        journal.found_empty(empty)
+        journal.resolve(set(seeded), set(empty))
         return journal.progress()
 
 
