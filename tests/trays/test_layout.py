@@ -4,7 +4,9 @@ from seedsight.errors import InputError
 from seedsight.trays.layout import Layout, parse_layout
 
 
-@pytest.mark.parametrize("text", ["8x16", " 8 X 16\r\n", "8*16", "8\u00d716", "\uff18x\uff11\uff16"])
+@pytest.mark.parametrize(
+    "text", ["8x16", " 8 X 16\r\n", "8*16", "8\u00d716", "\uff18x\uff11\uff16", "8 by 16", "8\u044516"]
+)
 def test_a_layout_is_read_however_it_was_typed(text):
     assert parse_layout(text) == Layout(8, 16)
 

@@ -12,7 +12,7 @@ from seedsight.errors import InputError
 from seedsight.trays.grid import Grid
 from seedsight.trays.machine import Machine, TraySize, read_machine, save_calibration
 from seedsight.trays.orientation import CalibrationError, calibrate, orient
-from seedsight.trays.plan import PlanError, make_plan
+from seedsight.trays.plan import PlanError, make_plan, parse_cell
 from seedsight.trays.plan_files import read_plan, write_plan
 from seedsight.trays.route import short_route
 
@@ -181,3 +181,14 @@ def test_a_mistake_in_a_machine_file_is_named(tmp_path, old, new, message):
 def test_a_model_with_no_empty_class_gives_no_plan():
     with pytest.raises(PlanError, match="named as an empty cell"):
         make_plan(replace(tray_with(), classes=("red", "green")), "T")
+
+
+@pytest.mark.parametrize("text", ["3,12", " 3; 12", "(3,12)", "r3c12", "R3 C12", "3\uff0c12"])
+def test_a_cell_is_read_as_it_was_typed_or_printed(text):
+    assert parse_cell(text) == (3, 12)
+
+
+@pytest.mark.parametrize("text", ["312", "3.12", "c3r12", "c3,12", "3,12,1", "-3,12"])
+def test_a_doubtful_cell_is_refused(text):
+    with pytest.raises(PlanError, match="not a row and a column"):
+        parse_cell(text)

@@ -8,6 +8,7 @@ from seedsight.errors import InputError
 
 MAX_CELLS_A_SIDE = 100
 _OTHER_COMMON_LAYOUTS = {(7, 15), (8, 13), (9, 14), (9, 16), (14, 21), (14, 29), (15, 23), (20, 30)}
+_TIMES = r"(?:by|[x*\N{MULTIPLICATION SIGN}\N{CYRILLIC SMALL LETTER HA}])"
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ class Layout:
 
 
 def parse_layout(text: str) -> Layout:
-    """Read rows by columns, such as "8x16", "8 X 16" or "8*16"."""
-    plain = unicodedata.normalize("NFKC", text)
-    found = re.fullmatch(r"\s*(\d{1,9})\s*[xX*\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", plain)
+    """Read rows by columns, such as "8x16", "8 X 16", "8*16" or "8 by 16"."""
+    plain = unicodedata.normalize("NFKC", text).lower()
+    found = re.fullmatch(rf"\s*(\d{{1,9}})\s*{_TIMES}\s*(\d{{1,9}})\s*", plain)
     if not found:
         raise InputError(f"layout {text!r} is not rows x columns, such as 8x16")
     return Layout(int(found[1]), int(found[2]))

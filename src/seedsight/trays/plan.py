@@ -134,7 +134,9 @@ def checked_tray_id(text: str) -> str:
 
 
 def parse_cell(text: str) -> Cell:
-    found = re.fullmatch(r"[\s(]*(\d{1,3})\s*[,;]\s*(\d{1,3})[\s)]*", text)
+    """Read "3,12", or a cell as the commands print it: "(3,12)" or "r3c12"."""
+    plain = unicodedata.normalize("NFKC", text).lower()
+    found = re.fullmatch(r"[\s(]*r?(\d{1,3})\s*[,;c]\s*(\d{1,3})[\s)]*", plain)
     if not found:
         raise PlanError(f"{text!r} is not a row and a column, such as 3,12")
     return int(found[1]), int(found[2])
