@@ -70,7 +70,8 @@ class CellPattern:
     def match(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each patch's best shift, (n, 2) in cells, and its likeness at that shift."""
         side = 2 * REACH_PX + 1
-        maps = (patches.reshape(len(patches), -1) @ self._shifted_filters.T).reshape(-1, side, side)
+        # A matrix product would wake BLAS's threads, and waiting for them can treble a search's time.
+        maps = np.vecdot(patches.reshape(len(patches), 1, -1), self._shifted_filters).reshape(-1, side, side)
         inner = maps[:, 1:-1, 1:-1].reshape(len(maps), -1)
         y, x = np.add(np.unravel_index(inner.argmax(axis=1), (side - 2, side - 2)), 1)
         each = np.arange(len(maps))
