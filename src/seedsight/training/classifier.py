@@ -33,7 +33,7 @@ def fit_classifier(
     favour = np.bincount(class_ids, minlength=len(info.classes)).clip(1) ** -0.5
     chances = np.cumsum(favour[class_ids])
 
-    def batch_loss(rng: np.random.Generator) -> Tensor:
+    def batch_loss(rng: np.random.Generator, _share: float) -> Tensor:
         drawn = np.searchsorted(chances, rng.uniform(0, chances[-1], recipe.batch_size))
         pictures = [recipe.sample(rng, [train[index]]).pixels for index in drawn]
         logits = network(to_device(info.preprocessing.to_input(pictures), network)).float()

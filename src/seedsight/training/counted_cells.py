@@ -5,7 +5,7 @@ can be covered with soil or moved to another cell.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 import cv2
@@ -72,14 +72,9 @@ def fit_counted_cells(
     *,
     soils: Sequence[Scene],
 ) -> Progress:
-    cell_px, share = round(info.preprocessing.size_px), 0.0
+    cell_px = round(info.preprocessing.size_px)
 
-    def on_progress(progress: Progress) -> None:
-        nonlocal share
-        share = progress.share
-        settings.on_progress(progress)
-
-    def batch_loss(rng: np.random.Generator) -> Tensor:
+    def batch_loss(rng: np.random.Generator, share: float) -> Tensor:
         whole = share >= WHOLE_CELLS_FROM
         side_px, count = (cell_px, recipe.batch_size // 2) if whole else (cell_px // 2, recipe.batch_size)
         sample = Transplanting(CellCrops(side_px, cell_px=cell_px), soils, soil_share=0.1, seeds_per_crop=0.3)
@@ -87,7 +82,7 @@ def fit_counted_cells(
         logits = network(to_device(info.preprocessing.to_input([crop.pixels for crop in crops]), network))
         return forgiving_loss(logits, torch.tensor([min(len(crop.boxes), 2) for crop in crops]))
 
-    return fit(network, batch_loss, recipe, replace(settings, on_progress=on_progress))
+    return fit(network, batch_loss, recipe, settings)
 
 
 def finish_counted_cells(

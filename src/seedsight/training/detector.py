@@ -44,7 +44,7 @@ def fit_detector(
     if not settings.start_from:
         recipe.prepare(network, train)
 
-    def batch_loss(rng: np.random.Generator) -> Tensor:
+    def batch_loss(rng: np.random.Generator, _share: float) -> Tensor:
         crops = [recipe.sample(rng, train) for _ in range(recipe.batch_size)]
         images = to_device(info.preprocessing.to_input([crop.pixels for crop in crops]), network)
         return network.loss(images, crops)  # type: ignore[operator]

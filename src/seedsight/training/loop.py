@@ -30,7 +30,7 @@ def fit(
     recipe: Recipe,
     settings: Settings,
 ) -> Progress:
-    """Lower `batch_loss`, which draws its own batch. Leaves the network on the CPU, in eval mode."""
+    """Lower `batch_loss`. Leaves the network on the CPU, in eval mode."""
     network.to(training_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimisers = recipe.optimisers(network)
     full_rates = [[group["lr"] for group in optimiser.param_groups] for optimiser in optimisers]
@@ -56,7 +56,7 @@ def fit(
     try:
         with gradient_steps(network, batch_loss, rng, recipe.batches_at_once) as set_gradients:
             while progress.share < 1:
-                loss = set_gradients()
+                loss = set_gradients(progress.share)
                 if not math.isfinite(loss):
                     raise SeedsightError(f"training diverged at step {steps}; check the labels")
                 _update(optimisers, full_rates, recipe.schedule(progress.share))

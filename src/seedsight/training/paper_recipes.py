@@ -61,9 +61,8 @@ def _faster_rcnn_optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     """Only its ResNet has batch norms."""
     parts = "backbone.fpn", "rpn", "roi_heads"
     heads = nn.ModuleList(network.get_submodule(f"detector.{part}") for part in parts)
-    return _large_network_optimisers(network.get_submodule("detector.backbone.body")) + _gentle_optimisers(
-        heads
-    )
+    resnet = network.get_submodule("detector.backbone.body")
+    return _large_network_optimisers(resnet) + _gentle_optimisers(heads)
 
 
 def _detector(name: NetworkName, network: Callable[[int, float], nn.Module], gamma: float = 1) -> Recipe:

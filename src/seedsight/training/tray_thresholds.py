@@ -7,7 +7,6 @@ import numpy as np
 from seedsight.detection.detector import Detector
 from seedsight.detection.metrics import Confusion
 from seedsight.detection.model_file import ModelFile
-from seedsight.detection.runtime import open_runtime
 from seedsight.training.export import with_changes
 from seedsight.training.tray_scenes import TrayScene
 from seedsight.trays.cells import COUNTED_STATES
@@ -21,9 +20,10 @@ _UNKNOWN_SEED_ERRORS = 0.08
 """With more cells wrong, validation shows a seed that the model has yet to learn, and tells nothing."""
 
 
-def with_thresholds(model: ModelFile, validation: Sequence[TrayScene]) -> tuple[ModelFile, dict[str, float]]:
+def with_thresholds(
+    model: ModelFile, detector: Detector, validation: Sequence[TrayScene]
+) -> tuple[ModelFile, dict[str, float]]:
     """The model with the thresholds that suit the validation trays, and its figures on them."""
-    detector = Detector(model.info, open_runtime(model, "onnxruntime"))
     found = [find_candidates(detector, tray.pixels, tray.cell_px) for tray in validation]
     true = np.concatenate([tray.seed_counts() for tray in validation])
     strongest, second = (np.concatenate([tray.score_at(rank) for tray in found]) for rank in (0, 1))

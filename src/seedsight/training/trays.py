@@ -129,8 +129,8 @@ def _bare_soils(lesson: Lesson, cell_px: int) -> list[Scene]:
 def _finish_seed_model(
     network: nn.Module, validation: Sequence[Scene], info: ModelInfo
 ) -> tuple[ModelFile, dict[str, float]]:
-    model, _ = export_detector(network, validation[:1], info)
-    return with_thresholds(model, cast(Sequence[TrayScene], validation))
+    model, exported = export_detector(network, validation[:1], info)
+    return with_thresholds(model, exported, cast(Sequence[TrayScene], validation))
 
 
 def _train(lesson: Lesson, course: _Course, settings: Settings) -> ModelFile:
