@@ -1,0 +1,217 @@
+"""What an earlier release stored must open whole.
+
+Each folder of released/ was written by that release's own code, from made-up input, and is never edited. It
+holds only the files that differ from the release before. The keys are made from fixed text and guard nothing.
+"""
+
+import json
+import shutil
+import tomllib
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from unittest.mock import Mock
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import zmq
+from reseed_parts import Grbl, flat_grid, tray_with
+from sorted_lots import INFO, record_pass
+
+from seedsight import Detector, read_photo
+from seedsight.console.crops import Crops
+from seedsight.console.lessons import latest_comparison
+from seedsight.console.workspace import open_workspace
+from seedsight.detection.model_file import read_model
+from seedsight.hardware.pairing import read_agent_keys, read_pairing
+from seedsight.hardware.reseeder import ReseedStation
+from seedsight.hardware.wiring import read_wiring
+from seedsight.media.video import VideoFile
+from seedsight.operation.recording import EventPlayer
+from seedsight.records.hand_checks import HandCheck
+from seedsight.records.history import search_history
+from seedsight.records.lot_summary import summarise_lot
+from seedsight.records.pass_figures import read_first_alarms, read_least_certain
+from seedsight.records.reports import render_report
+from seedsight.records.shifts import StoredAlarm, find_shift, shift_alarms, shift_rates, shift_trays
+from seedsight.records.store import open_store
+from seedsight.records.trays import ShiftLog, load_tray
+from seedsight.sorting.rig_file import read_rig
+from seedsight.training.checkpoint import Checkpoint
+from seedsight.training.comparison import read_run
+from seedsight.trays.layout import Layout
+from seedsight.trays.line_events import LineEvent
+from seedsight.trays.machine import read_machine
+from seedsight.trays.plan_files import read_plan
+from seedsight.trays.sending import resolve_cells, tray_progress
+
+RELEASED = Path(__file__).with_name("released")
+MODEL = "workspace/crops/1/lessons/1/model.onnx"
+STORED_AT = "2027-01-04T09:00:00+00:00"
+
+
+def in_each_release(name):
+    return pytest.mark.parametrize(
+        "path", sorted(RELEASED.glob(f"*/{name}")), ids=lambda path: path.relative_to(RELEASED).parts[0]
+    )
+
+
+@pytest.fixture
+def first(tmp_path):
+    """A copy of the first release's files, since opening some of them writes."""
+    return shutil.copytree(RELEASED / "0.1.0", tmp_path / "files")
+
+
+def assert_read_whole(path, settings):
+    stored = (tomllib.loads if path.suffix == ".toml" else json.loads)(path.read_text("utf-8"))
+    assert_holds(settings.model_dump(mode="json"), stored)
+
+
+def assert_holds(read, stored):
+    """Every stored value came back. A later release may add others."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_holds(read[key], value)
+    elif isinstance(stored, list):
+        for pair in zip(read, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert read == stored
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("rig.toml", read_rig),
+        ("wiring.toml", read_wiring),
+        ("gantry.toml", read_machine),
+        ("plc.toml", read_machine),
+        ("tray.plan.json", read_plan),
+        ("comparison/run.json", read_run),
+    ],
+)
+def test_every_setting_comes_back(name, read):
+    path = RELEASED / "0.1.0" / name
+    assert_read_whole(path, read(path))
+
+
+def test_a_host_and_its_agent_stay_paired(first):
+    agent, host = read_agent_keys(first / "keys"), read_pairing("127.0.0.1", first / "keys")
+    assert agent.address == host.address == "tcp://127.0.0.1:5577"
+    assert zmq.curve_public(agent.secret_key.encode()).decode() == host.agent_key
+    assert agent.callback("", zmq.curve_public(host.secret_key.encode()))
+
+
+def test_a_half_seeded_tray_is_finished_and_no_cell_is_seeded_twice(first):
+    machine, plan = first / "gantry.toml", read_plan(first / "tray.plan.json")
+    with closing(Grbl()) as grbl:
+        machine.write_text(machine.read_text().replace("/dev/ttyUSB0", grbl.port))
+        station = ReseedStation(machine)
+        progress = tray_progress(station.journal_file, "Bay 3")  # It was stored with a no-break space.
+        assert (progress.done, progress.unknown, progress.waiting) == (((8, 16),), ((3, 7),), ((1, 2),))
+        resolve_cells(station.journal_file, "Bay 3", [], [(3, 7)])
+        assert len(station.send(plan).done) == 3
+    assert grbl.dropped == Counter([(1, 2), (3, 7)])
+
+
+def test_a_workspace_keeps_its_choices_and_crops(first):
+    with open_workspace(first / "workspace") as workspace:
+        crops = Crops(workspace)
+        (crop,) = crops.all.values()
+        assert_read_whole(workspace.root / "choices.json", workspace.choices)
+        assert_read_whole(crop.folder / "crop.json", crop.record)
+        assert_read_whole(crop.folder / "marks/pile.jpg.json", crop.marks["pile.jpg"])
+        assert_read_whole(crop.folder / "lessons/1/comparison.json", latest_comparison(crop))
+        assert crops.model_for("count") == first.resolve() / MODEL
+        (photo,) = crop.labels("training").photos
+        assert (read_photo(photo.path).shape, photo.class_ids.tolist()) == ((128, 128, 3), [0] * 6 + [1])
+
+
+def test_a_stored_lot_is_read_and_takes_another_pass(first):
+    with open_store(first / "workspace") as store:
+        summary = summarise_lot(store, "Lot é")
+        passes = summary.lot.passes
+        assert [(one.feed, one.kernels, one.clean, one.duration_s, one.finished) for one in passes] == [
+            ("new", 10, 6, 60, True),
+            ("reject", 3, 1, 30, True),
+        ]
+        assert_holds(vars(passes[1]), vars(INFO) | {"started_at": STORED_AT})
+        assert summary.counts[1].by_reason == {"plain": 1, "fluorescent": 1, "double": 1}
+        assert summary.counts[1].by_lane == {1: (0, 1), 2: (1, 0), 3: (0, 1)}
+        assert summary.checks == [HandCheck(5, 0, "Lot é", 2), HandCheck(3, 2, "Lot é", 2, "reject", "b")]
+        (kernel,) = read_least_certain(store, passes[1], clean=False)
+        figures = {"centre_time_s": 0.2, "glow": 150, "length_mm": 10, "sightings": 5, "latency_ms": 2}
+        assert_holds(kernel, figures | {"fluorescent_chance": 1, "width": 30, "pixels": bytes([2]) * 720})
+        (alarm,) = read_first_alarms(store, passes[1])
+        assert_holds(alarm, {"kind": "lamp", "message": "the light fell", "time_s": 1.5, "cleared_s": 2.5})
+        assert "the light fell" in render_report(store, lot="Lot é")
+        record_pass(first / "workspace", "Lot é", clean=2)
+        assert summarise_lot(store).lot.clean == 9
+
+
+def test_a_stored_shift_is_read_and_takes_another_tray(first):
+    with open_store(first / "workspace") as store:
+        shift, tray = find_shift(store, "night"), load_tray(store, 1)
+        assert (tray.tray_id, tray.source, tray.at, shift.simulated) == ("A17", "a.jpg", STORED_AT, True)
+        sown = tray_with([(1, 2), (2, 2), (3, 7), (8, 16)])
+        sown = sown.corrected(0, 0, "unsure").corrected(4, 4, "multiple")
+        for name in ("states", "seeds", "confidence", "target", "classes"):
+            assert np.array_equal(getattr(tray.result, name), getattr(sown, name))
+        assert np.allclose(tray.result.grid.nodes, flat_grid().nodes)
+        assert tray.result.boxes.tolist() == [[300, 350, 12, 10]]
+        assert np.allclose(tray.picture.pixels, np.full((12, 16, 3), (200, 100, 50)), atol=3)
+        assert tray.picture.scale == 0.01
+        assert [(one.misses, one.corrections, one.problem) for one in shift_trays(store, shift)] == [
+            (4, 1, None),
+            (0, 0, "no tray found"),
+        ]
+        rates = shift_rates(store, shift)[Layout(8, 16)]
+        assert (rates.miss_rate(), rates.multiple_rate()) == (4 / 127, 1 / 127)
+        alarm = StoredAlarm(STORED_AT, "nozzle of row 3", "Clean it.", "A17", "A17", 1)
+        assert shift_alarms(store, shift) == [alarm]
+        assert "no tray found" in render_report(store, shift="night")
+        log = ShiftLog(store, "night", simulated=True)
+        assert log.has("key of a.jpg")
+        log.add(LineEvent("A19", "c.jpg", result=tray_with()))
+        assert {entry.name for entry in search_history(store).entries} == {"Lot é", "A17", "A18", "A19"}
+
+
+@in_each_release("run/frames.nut")
+def test_a_recording_keeps_every_pixel_and_time(path):
+    with VideoFile(path) as video:
+        frames = list(video)
+    assert [frame.time_s for frame in frames] == pytest.approx([0, 0.02, 0.05])
+    for number, frame in enumerate(frames):
+        assert np.array_equal(frame.pixels, np.arange(256).reshape(8, 32) * 15 + number)
+
+
+@in_each_release("run/events.csv")
+def test_a_runs_events_replay_with_every_kind_of_alarm(path):
+    sorter = Mock()
+    EventPlayer(path).play(sorter, until_s=10)
+    steps = [name for name, _, _ in sorter.mock_calls]
+    assert (steps[:2], steps[-1]) == (["pause", "resume"], "clear_alarms")
+    sorter.report.assert_any_call(("stuck_paddle", "about stuck_paddle"))
+
+
+@in_each_release(MODEL)
+def test_a_model_keeps_its_metadata_and_runs(path):
+    stored = json.loads(onnx.load(path).metadata_props[0].value)
+    assert_holds(read_model(path).info.model_dump(mode="json"), stored)
+    picture = np.zeros((64, 96, 3), np.uint8)  # Its one layer finds bright red or blue spots.
+    picture[16:20, 24:28, 0] = picture[40:44, 64:68, 2] = 255
+    seeds = Detector.load(path).detect(picture)
+    found = dict(zip(seeds.class_ids.tolist(), seeds.boxes.round().tolist(), strict=True))
+    assert (len(seeds), found) == (2, {0: [26, 18, 16, 16], 1: [66, 42, 16, 16]})
+
+
+@in_each_release("model.onnx.unfinished.npz")
+def test_an_unfinished_training_keeps_its_weights_and_momentum(path):
+    network = torch.nn.Linear(2, 1, bias=False)
+    optimiser = torch.optim.SGD(network.parameters(), lr=1, momentum=0.5)
+    assert Checkpoint(path, "photos").restore(network, [optimiser]) == (7, 2.5)
+    network(torch.ones(2)).backward()
+    optimiser.step()
+    assert network.weight.tolist() == [[3 - 1.5, 4 - 1.5]]
