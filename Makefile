@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/.run
 	$(BIN)/seedsight demo --out out/demo --overwrite
+	@echo "Next: $(BIN)/seedsight serve --demo, or '. $(BIN)/activate' to have seedsight on your path."
 
 test: .venv/.dev browser
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --durations 5
