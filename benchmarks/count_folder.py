@@ -1,4 +1,4 @@
-"""Memory, use of the cores and overhead of `seedsight count` on a large folder, and its cold start.
+"""Memory, use of the cores and overhead of `seedsight count` on a large folder.
 
 python benchmarks/count_folder.py [../shared] [--photos 1000]
 
@@ -8,7 +8,6 @@ The folder is data/piles linked over and over. Needs Linux, for the memory readi
 import argparse
 import os
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -63,19 +62,12 @@ def bare_seconds_per_photo(photos, out, seed_px):
     return ([time.perf_counter(), time.process_time()] - start) / len(photos)
 
 
-def cold_seconds(photo):
-    start = time.perf_counter()
-    subprocess.run([*COUNT, photo, "--json"], stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
     parser.add_argument("--photos", type=int, default=1000)
     arguments = parser.parse_args()
     sources = sorted((arguments.shared / "data/piles").resolve().glob("*.jpg"))
-    print(f"cold start on one photo: {statistics.median(cold_seconds(sources[0]) for _ in range(5)):.2f} s")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "photos")
         folder.mkdir()
