@@ -4,6 +4,7 @@ import shutil
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from zipfile import ZipFile
 
 from pydantic import Field
 
@@ -105,9 +106,11 @@ class Crop:
         if not labels.photos:
             raise InputError("Check at least one photo first.")
         EXPORTS[label_format](labels, stem)
-        archive = shutil.make_archive(str(stem), "zip", stem)
+        with ZipFile(stem.with_suffix(".zip"), "w") as archive:  # Photos are slow to compress, to no gain.
+            for path in sorted(stem.rglob("*")):
+                archive.write(path, path.relative_to(stem))
         shutil.rmtree(stem)
-        return Path(archive)
+        return stem.with_suffix(".zip")
 
     def use_lessons(self, adopted: tuple[int, ...]) -> None:
         """Change the model, which then marks again the photos that nobody has touched."""
