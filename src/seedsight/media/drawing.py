@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from seedsight.media.depth import as_rgb, to_8bit
+from seedsight.media.fonts import font_for
 
 Colour = tuple[int, int, int]
 _BLACK: Colour = (0, 0, 0)
@@ -85,7 +87,14 @@ def draw_text(
         _BLACK,
         -1,
     )
-    cv2.putText(picture, text, (x, y), _FONT, _font_scale(height_px), colour, 1, cv2.LINE_AA)
+    if text.isascii():
+        cv2.putText(picture, text, (x, y), _FONT, _font_scale(height_px), colour, 1, cv2.LINE_AA)
+        return
+    top = max(0, y - height_px)
+    rows = picture[top : max(0, y + height_px // 4 + 1)]
+    strip = Image.fromarray(rows)
+    ImageDraw.Draw(strip).text((x, y - top), text, colour, _wide_font(text, height_px), anchor="ls")
+    rows[:] = np.asarray(strip)
 
 
 def add_legend(picture: np.ndarray, entries: Mapping[str, Style]) -> np.ndarray:
@@ -110,5 +119,12 @@ def _font_scale(height_px: int) -> float:
     return height_px / 28
 
 
+def _wide_font(text: str, height_px: int) -> ImageFont.FreeTypeFont:
+    """For text beyond ASCII, where OpenCV draws question marks. Finding it is too slow for all text."""
+    return ImageFont.truetype(font_for(text), height_px)
+
+
 def _text_width(text: str, height_px: int) -> int:
+    if not text.isascii():
+        return round(_wide_font(text, height_px).getlength(text))
     return int(cv2.getTextSize(text, _FONT, _font_scale(height_px), 1)[0][0])
