@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from seedsight.errors import InputError
-from seedsight.operation.calibrating import References, calibrate_rig, rig_references
+from seedsight.operation.calibrating import References, calibrate_rig, rig_references, uncalibrated
 from seedsight.sorting.calibration import PlainStudy, Reference, measure_dark
 from seedsight.sorting.conclusion import conclude
 from seedsight.sorting.geometry import BeltPicture, FlatField
@@ -72,10 +72,24 @@ def test_any_belt_gives_the_same_verdicts(raw_rig, detector, films, change, dire
 def test_a_lamp_patch_shows_a_failure_that_the_belt_hides(raw_rig, detector, films):
     references = altered(films, rail_and_patch)
     rig = calibrate_rig(change_rig(raw_rig, sorting={"lamp_patch_px": (100, 2, 20, 8)}), references).rig
-    for frame in references.plain():
-        frame.pixels[2:10, 100:120] = 100
-    end = sort(rig, detector, references.plain())
-    assert [alarm.kind for alarm in end.alarms] == ["lamp"] and end.clean == 0
+    for level in (100, 220):  # a brighter patch could hide a later fall
+        for frame in references.plain():
+            frame.pixels[2:10, 100:120] = level
+        end = sort(rig, detector, references.plain())
+        assert [alarm.kind for alarm in end.alarms] == ["lamp"] and end.clean == 0
+
+
+def test_a_lamp_patch_that_calibration_did_not_see_is_refused(rig, raw_rig, detector, films):
+    patch = {"lamp_patch_px": (0, 0, 20, 4)}
+    with pytest.raises(InputError, match="no patch brighter"):
+        sort(change_rig(rig, sorting=patch), detector, [])
+    with pytest.raises(InputError, match="no patch brighter"):
+        calibrate_rig(change_rig(raw_rig, sorting=patch), altered(films, lambda pixels: pixels))
+
+
+def test_a_calibrated_rig_can_be_given_other_lanes(rig):
+    changed = uncalibrated(rig, belt={"lanes": 5})
+    assert (changed.belt.lanes, changed.calibrated, changed.gates) == (5, False, rig.gates)
 
 
 def test_the_flat_field_is_learnt_from_the_kernels(rig):
@@ -96,6 +110,7 @@ def test_rigs_that_cannot_be_trusted_are_refused(raw_rig, films):
         (change_rig(raw_rig, belt={"lanes": 3}), References(plain, fluorescent), "2 lanes, not 3"),
         (change_rig(raw_rig, belt={"lanes": 1}), References(plain, fluorescent), "2 lanes, not 1"),
         (raw_rig, References(fluorescent, plain), "swapped"),
+        (change_rig(raw_rig, belt={"view_mm": 0.24}), References(plain, fluorescent), "in millimetres"),
     ]
     for rig, references, cause in cases:
         with pytest.raises(InputError, match=cause):
@@ -134,3 +149,12 @@ def test_weak_references_get_a_plain_statement(rig):
     assert not conclusion_for(rig, plain, other * 4).notes
     with pytest.raises(InputError, match="swapped"):
         conclusion_for(rig, plain * 3, other)
+
+
+def test_the_statement_points_to_a_mixed_sample_and_to_a_wrong_view(rig):
+    plain, other = 30 * np.random.default_rng(0).lognormal(0, 0.12, (2, 300))
+    mixed = conclusion_for(rig, np.append(plain, other[:30] * 4), other * 4).statement()
+    assert "kernels of the other kind" in mixed and "would give only" not in mixed
+    assert "would give only" in conclusion_for(rig, plain, other * 1.8).statement()
+    far = change_rig(rig, belt={"view_mm": 2400}, gates={"distance_mm": 1400})
+    assert "shows 2400 mm of belt" in conclusion_for(far, plain, other * 4).statement()

@@ -12,14 +12,15 @@ import pytest
 from typer.testing import CliRunner
 
 from seedsight.cli.main import app
-from seedsight.errors import InputError
+from seedsight.errors import InputError, SeedsightError
 from seedsight.hardware.agent_process import EmulatedAgent
 from seedsight.media.video import write_video
 from seedsight.operation import equipment
-from seedsight.operation.calibrating import rig_references
+from seedsight.operation.calibrating import rig_references, video_references
 from seedsight.operation.jog import jog_gates
 from seedsight.operation.runs import RunOptions, replay_run, start_run
-from seedsight.records.lots import Feed
+from seedsight.records.lots import Feed, read_lot
+from seedsight.records.store import open_store
 from seedsight.simulation.faults import Fault, FaultKind
 from seedsight.simulation.machine import SimulatedMachine
 from seedsight.sorting.ports import SystemClock
@@ -133,6 +134,8 @@ def test_a_recorded_run_replays_with_its_alarms_and_pauses(rig, tmp_path, read_r
     assert {"alarm", "paused", "plain"} <= {reason for _, _, reason in live}
     assert [row[1] for row in again] == [row[1] for row in live]
     assert sum(a[2] != b[2] for a, b in zip(live, again, strict=True)) <= 2  # those at the gate just then
+    with open_store(tmp_path / "again") as store:
+        assert read_lot(store).simulated
     with pytest.raises(InputError, match="the recording itself"):
         replay_run(tmp_path / "live", tmp_path / "live", overwrite=True)
 
@@ -192,9 +195,12 @@ def test_a_video_from_another_camera_is_refused_before_anything_is_written(
     video = film(
         tmp_path / "other.nut", [replace(frame, pixels=change(frame.pixels)) for frame in lot_frames[:2]]
     )
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError, match=f"other.nut: .*{cause}"):
         start_run(rig, tmp_path / "run", RunOptions(video=video))
     assert not (tmp_path / "run").exists()
+    usual = film(tmp_path / "usual.nut", lot_frames[:2])
+    with pytest.raises(InputError, match=r"other\.nut is .*usual\.nut is 384x102 at 8 bits"):
+        video_references(usual, usual, flat=video)
 
 
 def test_an_abandoned_video_leaves_no_table_that_looks_whole(video_rig, lot_frames, tmp_path):
@@ -221,6 +227,35 @@ def test_overwriting_never_loses_other_passes(video_rig, lot_frames, tmp_path):
     with pytest.raises(InputError, match="more than one run"):
         start_run(video_rig, first, options)
     assert (first / "kernels.csv").exists()
+
+
+def test_an_earlier_run_is_replaced_whole_or_not_at_all(video_rig, lot_frames, tmp_path):
+    run, shared, rig = tmp_path / "run", tmp_path / "all.sqlite", tmp_path / "rig.toml"
+    write_rig(rig, video_rig)
+    sort = "sort", film(tmp_path / "lot.nut", lot_frames[:5]), "--rig", rig, "--overwrite", "--out"
+    command(*sort, tmp_path / "other", "--store", shared)
+    command(*sort, run)
+    command("report", run)
+    before = {path.name: path.read_bytes() for path in run.iterdir()}
+    for options, cause in [
+        (("--lot", " "), "needs a name"),
+        (("--store", rig), "not a database"),
+        (("--store", tmp_path / "typo.sqlite", "--feed", "clean"), "no such records store"),
+        (("--store", shared, "--feed", "clean", "--lot", "typo"), "no lot called 'typo'"),
+    ]:
+        with pytest.raises(SeedsightError, match=cause):
+            command(*sort, run, *options)
+    assert {path.name: path.read_bytes() for path in run.iterdir()} == before
+    told = command(*sort, run, "--store", shared, "--lot", "=1+1 b").stderr
+    assert f"`seedsight report {shared} --lot '=1+1 b'`" in told
+    assert {path.name for path in run.iterdir()} == {"kernels.csv", "events.csv", "run-rig.toml"}
+
+
+def test_a_calibration_that_rejects_everything_says_so_when_it_sorts(video_rig, lot_frames, tmp_path):
+    write_rig(tmp_path / "rig.toml", change_rig(video_rig, glow={"threshold": 0}))
+    video = film(tmp_path / "lot.nut", lot_frames[:5])
+    told = command("sort", video, "--rig", tmp_path / "rig.toml", "--out", tmp_path / "run").stderr
+    assert "rejects every kernel" in told
 
 
 def test_a_full_disk_raises_the_alarm_and_fails_the_run(rig, tmp_path):

@@ -24,7 +24,9 @@ def calibrate(
     purity: Annotated[
         float | None, typer.Option(help="Target, as 0.999 or 99.9, which is the default.")
     ] = None,
-    bit_depth: Annotated[int | None, typer.Option(help="Bits in use. Default: the video's.")] = None,
+    bit_depth: Annotated[
+        int | None, typer.Option(help="Bits in use. Default: the rig's, or else the video's.")
+    ] = None,
     dark: Annotated[Path | None, typer.Option(help="A video with the lens capped.")] = None,
     flat: Annotated[Path | None, typer.Option(help="A video of a plain sheet over the belt.")] = None,
     model: Annotated[Path | None, typer.Option(help="A taught model, in place of the shipped one.")] = None,
@@ -42,10 +44,11 @@ def calibrate(
         Step,
         calibrate_rig,
         rig_references,
+        uncalibrated,
         video_references,
     )
     from seedsight.sorting.rig import Rig
-    from seedsight.sorting.rig_file import change_rig, read_rig, write_rig
+    from seedsight.sorting.rig_file import read_rig, write_rig
 
     if (plain is None) != (fluorescent is None) or (plain is None and (dark or flat)):
         raise InputError("give both --plain and --fluorescent, or neither to use the rig's camera")
@@ -60,8 +63,8 @@ def calibrate(
     if plain and not (rig or bit_depth):
         with VideoFile(plain) as video:
             bit_depth = video.bit_depth
-    settings = change_rig(
-        settings.model_copy(update={"view": None} | ({"model": str(model.resolve())} if model else {})),
+    settings = uncalibrated(
+        settings.model_copy(update={"model": str(model.resolve())}) if model else settings,
         belt=_given(lanes=lanes, view_mm=view_mm, kernel_mm=kernel_mm),
         camera=_given(bit_depth=bit_depth),
         sorting=_given(purity_target=round(purity / 100, 9) if purity and purity > 1 else purity),

@@ -18,7 +18,7 @@ def rate(
     ] = 0.97,
 ) -> None:
     """Work out the highest feed rate that a rig's gates can sort."""
-    from seedsight.sorting.capacity import Feeder, highest_safe_rate, top_speed_mm_s
+    from seedsight.sorting.capacity import ASSUMED_FRAME_RATE_HZ, Feeder, highest_safe_rate, top_speed_mm_s
     from seedsight.sorting.rig_file import read_rig
 
     settings, feeder = read_rig(rig), Feeder(jitter_mm, doubles)
@@ -26,4 +26,6 @@ def rate(
     if speed_mm_s := speed_mm_s or (settings.view.speed_mm_s if settings.view else None):
         typer.echo(f"At this speed: {highest_safe_rate(settings, speed_mm_s, feeder, keep)}")
     typer.echo(f"At top speed: {fastest}")
+    if settings.camera.frame_rate_hz is None:
+        typer.echo(f"camera.frame_rate_hz is not set, so {ASSUMED_FRAME_RATE_HZ} is assumed.", err=True)
     typer.echo("These are calculated. Feeding closer loses good seed, not purity.", err=True)

@@ -1,6 +1,7 @@
 """`seedsight sort`."""
 
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -55,10 +56,13 @@ def sort(
 
 def follow(run: "Run", live: bool) -> None:
     """Show a run until it ends. Ctrl-C ends a live run in good order, and abandons any other."""
+    from seedsight.records.store import STORE_NAME
     from seedsight.sorting.summary import describe_alarm, describe_run, status_line
 
     interrupted = threading.Event()
     handlers = {number: signal.signal(number, lambda *_: interrupted.set()) for number in _ending_signals()}
+    if run.rig.glow and not run.rig.glow.threshold:
+        typer.echo("Warning: this calibration found no safe threshold, so it rejects every kernel.", err=True)
     if live:
         _take_orders(run)
     told, shown_s, ended = 0, time.monotonic(), False
@@ -89,9 +93,9 @@ def follow(run: "Run", live: bool) -> None:
     if interrupted.is_set() and not live:
         typer.echo(f"Stopped early, so the results in {run.folder} are incomplete", err=True)
         raise typer.Exit(130)
-    typer.echo(
-        f"Results are in {run.folder}; `seedsight report {run.folder}` writes the lot report", err=True
-    )
+    shared = run.store != run.folder / STORE_NAME
+    report = shlex.join([str(run.store), "--lot", run.lot] if shared else [str(run.folder)])
+    typer.echo(f"Results are in {run.folder}; `seedsight report {report}` writes the lot report", err=True)
 
 
 def _ending_signals() -> list[signal.Signals]:

@@ -11,10 +11,11 @@ from seedsight.console.rig_jobs import CalibrationView, GateTestView, SortView
 from seedsight.console.workers import Link, Worker, Workers
 from seedsight.console.workspace import Workspace, new_dated_folder
 from seedsight.errors import InputError
+from seedsight.operation.calibrating import uncalibrated
 from seedsight.operation.runs import RunOptions
 from seedsight.records.lots import Feed
 from seedsight.sorting.rig import Rig, calibration_of
-from seedsight.sorting.rig_file import change_rig, read_rig, write_rig
+from seedsight.sorting.rig_file import read_rig, write_rig
 
 _DOING = {SortView: "sorting", CalibrationView: "being calibrated", GateTestView: "testing its gates"}
 
@@ -45,8 +46,8 @@ class Rigs:
             self.jobs[name] = self._workers.start(job, SortView(lot.strip(), rig.simulated), "urgent")
 
     def start_calibration(self, name: str, lanes: int, view_mm: float, purity_target: float) -> None:
-        rig = change_rig(
-            self.read(name).model_copy(update={"view": None}),
+        rig = uncalibrated(
+            self.read(name),
             belt={"lanes": lanes, "view_mm": view_mm},
             sorting={"purity_target": purity_target},
         )

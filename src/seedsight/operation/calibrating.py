@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from seedsight.errors import InputError
 from seedsight.media.frames import Frame, FrameSource
@@ -50,6 +51,11 @@ class References:
     flat: Footage | None = None
 
 
+def uncalibrated(rig: Rig, **sections: dict[str, Any]) -> Rig:
+    """A rig to calibrate anew, changed as by `change_rig`. Its old calibration need not fit the changes."""
+    return change_rig(rig.model_copy(update={"view": None, "light": None, "glow": None}), **sections)
+
+
 def calibrate_rig(
     rig: Rig, references: References, before: Callable[[Step], None] = lambda _: None
 ) -> Conclusion:
@@ -68,13 +74,19 @@ def calibrate_rig(
 
 
 def video_footage(path: Path) -> Footage:
-    VideoFile(path).close()  # so that a bad second file is named before the first is studied
     return _footage(lambda: VideoFile(path))
 
 
 def video_references(
     plain: Path, fluorescent: Path, dark: Path | None = None, flat: Path | None = None
 ) -> References:
+    """Check first that all can be read, and that they come from one camera."""
+    wanted = _picture_format(plain)
+    for path in filter(None, (fluorescent, dark, flat)):
+        if (found := _picture_format(path)) != wanted:
+            raise InputError(
+                f"{path} is {found}, but {plain} is {wanted}; film and save all references in the same way"
+            )
     return References(
         video_footage(plain),
         video_footage(fluorescent),
@@ -92,6 +104,12 @@ def rig_references(rig: Rig, seconds: float = LIVE_SECONDS, drops: int = SIMULAT
         raise InputError("give --plain and --fluorescent videos, or a rig with a camera.address")
     live = _footage(lambda: open_rig_camera(rig), seconds)
     return References(live, live, live, live)
+
+
+def _picture_format(path: Path) -> str:
+    with VideoFile(path) as video:
+        height, width = next(iter(video)).pixels.shape[:2]
+        return f"{width}x{height} at {video.bit_depth} bits"
 
 
 def _simulated(rig: Rig, glowing: float, drops: int, *faults: Fault) -> Footage:

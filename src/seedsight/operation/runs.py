@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 
 from seedsight.errors import InputError
-from seedsight.files import refuse_existing, write_text
+from seedsight.files import write_text
 from seedsight.media.addresses import hide_passwords
 from seedsight.media.frames import Frame, FrameSource
 from seedsight.media.video import VideoFile
@@ -24,9 +24,10 @@ from seedsight.operation.equipment import (
     video_equipment,
 )
 from seedsight.operation.recording import FRAMES, EventPlayer, FrameRecorder
-from seedsight.records.lots import Feed
+from seedsight.operation.run_folder import RIG_COPY, check_folder, clear_folder
+from seedsight.records.lots import Feed, lot_name
 from seedsight.records.recorder import StoreRecorder
-from seedsight.records.store import STORE_NAME, open_store
+from seedsight.records.store import STORE_NAME
 from seedsight.simulation.faults import Fault
 from seedsight.sorting.alarms import Alarm, AlarmKind
 from seedsight.sorting.black_level import black_shift, shifted
@@ -36,13 +37,9 @@ from seedsight.sorting.loop import SortingLoop
 from seedsight.sorting.results import Recorder, RunInfo
 from seedsight.sorting.rig import Rig, calibration_of
 from seedsight.sorting.rig_file import change_rig, read_rig, rig_text
-from seedsight.sorting.run_tables import EVENTS, KERNELS, RunTables, partial_path
+from seedsight.sorting.run_tables import EVENTS, RunTables, partial_path
 from seedsight.sorting.sorter import Sorter
 from seedsight.sorting.tally import Snapshot
-
-RIG_COPY = "run-rig.toml"
-_RUN_FILES = (KERNELS, EVENTS, FRAMES, RIG_COPY)
-_STORE_FILES = (STORE_NAME, f"{STORE_NAME}-wal", f"{STORE_NAME}-shm")
 
 
 @dataclass(frozen=True)
@@ -78,6 +75,7 @@ class Run:
             shift = black_shift(video_footage(options.video), rig, detector)
             rig = shifted(rig, shift)
         self.rig, self.folder, self.simulation = rig, folder, equipment.simulation
+        self.store, self.lot = options.store or folder / STORE_NAME, _lot(folder, options)
         self._options, self._equipment = options, equipment
         self._error: BaseException | None = None
         self._done = threading.Event()
@@ -138,7 +136,7 @@ class Run:
 
     def _open_records(self, model_sha256: str, resources: ExitStack) -> tuple[RunTables, Recorder]:
         rig, folder, options, equipment = self.rig, self.folder, self._options, self._equipment
-        _prepare_folder(folder, keep_store=options.store is not None)
+        clear_folder(folder, options.store)
         info = RunInfo(
             source=equipment.name,
             rig_text=hide_passwords(rig_text(rig)),
@@ -146,11 +144,10 @@ class Run:
             lanes=rig.belt.lanes,
             glow_threshold=calibration_of(rig).glow.threshold,
             purity_target=rig.sorting.purity_target,
-            simulated=bool(equipment.simulation) or equipment.emulated_gates,
+            simulated=rig.simulated or equipment.emulated_gates,
             has_gates=rig.gates is not None and options.video is None,
         )
-        lot = options.lot or folder.resolve().name
-        store = StoreRecorder(options.store or folder, lot, info, options.feed)
+        store = StoreRecorder(self.store, self.lot, info, options.feed)
         resources.callback(lambda: store.close(self._duration_s, finished=self._whole))
         write_text(folder / RIG_COPY, info.rig_text)
         tables = RunTables(folder)
@@ -196,10 +193,8 @@ class Run:
 def start_run(rig: Rig | Path, folder: Path, options: RunOptions | None = None) -> Run:
     """Check everything, open the equipment, warm the model up, and start sorting."""
     rig, options = read_rig(rig) if isinstance(rig, Path) else rig, options or RunOptions()
-    calibration = calibration_of(rig)
-    refuse_existing(folder, options.overwrite)
-    if options.store is None:
-        _check_own_store(folder, options.feed)
+    calibration_of(rig)
+    check_folder(folder, options.store, _lot(folder, options), options.feed, options.overwrite)
     if options.feed is not Feed.NEW:  # a sorted bin no longer segregates
         rig = change_rig(rig, sorting={"glowing_share": None})
     if options.faults and not rig.simulated:
@@ -208,10 +203,7 @@ def start_run(rig: Rig | Path, folder: Path, options: RunOptions | None = None) 
         if options.video:
             if options.video.resolve() == (folder / FRAMES).resolve():
                 raise InputError(f"{folder} holds the recording itself; choose another folder")
-            with VideoFile(options.video) as video:
-                ExposureMeter(BeltPicture(calibration.view, calibration.light), rig).read(
-                    next(iter(video)).pixels
-                )
+            _check_video(options.video, rig)
             equipment = video_equipment(rig, options.video)
         elif rig.simulated:
             equipment = simulated_equipment(rig, options.real_time, options.faults)
@@ -229,6 +221,23 @@ def replay_run(recorded: Path, folder: Path, rig: Rig | Path | None = None, over
     return start_run(rig or recorded / RIG_COPY, folder, options)
 
 
+def _lot(folder: Path, options: RunOptions) -> str:
+    return lot_name(options.lot or folder.resolve().name)
+
+
+def _check_video(path: Path, rig: Rig) -> None:
+    calibration = calibration_of(rig)
+    meter = ExposureMeter(BeltPicture(calibration.view, calibration.light), rig)
+    with VideoFile(path) as video:
+        pixels = next(iter(video)).pixels
+    try:
+        meter.read(pixels)
+    except InputError as error:
+        raise InputError(
+            f"{path}: {error}; calibrate on references that were filmed, turned and saved as it was"
+        ) from error
+
+
 @contextmanager
 def _even_latency() -> Iterator[None]:
     """A full garbage collection would hold up the gates, and OpenCV's threads spin on the other core."""
@@ -240,23 +249,3 @@ def _even_latency() -> Iterator[None]:
     finally:
         gc.unfreeze()
         cv2.setNumThreads(threads)
-
-
-def _check_own_store(folder: Path, feed: Feed) -> None:
-    """The run is about to replace the folder's store, which must not take other records with it."""
-    if feed is not Feed.NEW:
-        raise InputError(f"--feed {feed} needs the earlier pass's --store and --lot, and a new --out")
-    if (folder / STORE_NAME).is_file():
-        with open_store(folder) as store:
-            passes, *others = (
-                store.execute(f"SELECT COUNT(*) FROM {table}").fetchone()[0]
-                for table in ("passes", "hand_checks", "shift")
-            )
-        if passes > 1 or any(others):
-            raise InputError(f"{folder / STORE_NAME} holds more than one run's records; choose another --out")
-
-
-def _prepare_folder(folder: Path, keep_store: bool) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in _RUN_FILES + (() if keep_store else _STORE_FILES):
-        (folder / name).unlink(missing_ok=True)

@@ -37,7 +37,10 @@ WARNINGS = frozenset(
 )
 GATE_FAILURES = frozenset({AlarmKind.LATE_CLOSE, AlarmKind.UNCONFIRMED_CLOSE, AlarmKind.STUCK_PADDLE})
 ADVICE = {
-    AlarmKind.LAMP: "Check the lamp and filter; calibrate again for another light, lot or video format.",
+    AlarmKind.LAMP: (
+        "Check the lamp, the filter and what last reached the clean bin; "
+        "calibrate again for another light, lot or video format."
+    ),
     AlarmKind.SATURATION: "Check the exposure and that the filter is on the lens.",
     AlarmKind.STRAY_LIGHT: "Close the housing and clean the belt.",
     AlarmKind.FROZEN_FRAMES: "Restart the camera.",

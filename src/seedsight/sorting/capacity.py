@@ -9,6 +9,7 @@ from seedsight.sorting.gate_rule import Span, gate_window
 from seedsight.sorting.rig import GateSettings, Rig
 from seedsight.sorting.watcher import MAX_STRIP_SHARE, STATIONS
 
+ASSUMED_FRAME_RATE_HZ = 30
 _DROPS = 4000
 _NEIGHBOURS = 3
 
@@ -60,7 +61,7 @@ def kept_share(rig: Rig, speed_mm_s: float, pitch_mm: float, feeder: Feeder) -> 
 
 def top_speed_mm_s(rig: Rig) -> float:
     """Above this the camera would miss belt, or a kernel would reach its gate before the gate could open."""
-    gates, frame_s = _gates_of(rig), 1 / (rig.camera.frame_rate_hz or 30)
+    gates, frame_s = _gates_of(rig), 1 / (rig.camera.frame_rate_hz or ASSUMED_FRAME_RATE_HZ)
     judged_mm = (STATIONS[-1] + MAX_STRIP_SHARE) * rig.belt.view_mm + 3 * rig.belt.kernel_mm
     room_mm = rig.belt.view_mm / 2 + gates.distance_mm - judged_mm
     needed_s = (2 * gates.travel_ms + gates.lead_ms + rig.camera.delay_ms) / 1000 + 3 * frame_s

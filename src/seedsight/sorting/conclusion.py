@@ -9,11 +9,13 @@ from seedsight.sorting.calibration import PlainStudy, Reference
 from seedsight.sorting.exposure import lamp_is_watched
 from seedsight.sorting.glow import CONFIDENCE, TradeOff, choose_threshold, trade_off
 from seedsight.sorting.results import percent_down
-from seedsight.sorting.rig import Glow, Light, Rig, calibration_of
+from seedsight.sorting.rig import Belt, Glow, Light, Rig, View, calibration_of
 from seedsight.sorting.rig_file import change_rig
 
 FEW_REFERENCES = 100
 LITTLE_LOSS = 0.03
+ROUGH_TIMES = 2
+"""By how much belt.kernel_mm may miss the measured length."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,10 @@ class Conclusion:
     def statement(self) -> str:
         calibration = calibration_of(self.rig)
         view, glow = calibration.view, calibration.glow
-        kernel_mm = view.kernel_px * self.rig.belt.view_mm / view.size_px[view.direction in ("down", "up")]
         markers = " and ".join(f"{marker.glow / glow.plain.glow:.1f}x" for marker in glow.fluorescent)
         lines = [
             f"Belt: {len(view.lanes_px)} lanes, running {view.direction} at {view.speed_mm_s:.0f} mm/s; "
-            f"kernels {kernel_mm:.1f} mm long",
+            f"kernels {_kernel_mm(view, self.rig.belt):.1f} mm long",
             f"References: {len(self.plain_glows)} plain, glow {glow.plain.glow:.1f}; "
             f"{len(self.fluorescent_glows)} fluorescent, {markers} as bright",
             f"Threshold: {glow.threshold:.1f}",
@@ -52,7 +53,7 @@ def percent(share: float) -> str:
 def conclude(rig: Rig, plain: PlainStudy, fluorescent: Reference) -> Conclusion:
     plain_glows, marked_glows = plain.reference.glows, fluorescent.glows
     if np.median(marked_glows) < 0.8 * np.median(plain_glows):
-        raise InputError("the fluorescent reference is dimmer than the plain one; are the two swapped?")
+        raise InputError("the fluorescent reference is dimmer than the plain one; are they swapped or mixed?")
     light = _with_lamp(plain.light, plain.reference, fluorescent)
     options = trade_off(plain_glows, marked_glows, rig.sorting.glowing_share or 0.5)
     glow = choose_threshold(plain_glows, marked_glows, options, rig.sorting.purity_target)
@@ -61,8 +62,9 @@ def conclude(rig: Rig, plain: PlainStudy, fluorescent: Reference) -> Conclusion:
     else:
         purity = options.purities[options.kept_shares >= 0.1].max()
     notes = _threshold_notes(glow, options, purity, plain_glows, marked_glows)
-    notes += _rig_notes(light, plain.reference)
+    notes += _rig_notes(light, plain.reference) + _scale_notes(plain.view, rig.belt)
     rig = change_rig(rig, view=plain.view.model_dump(), light=light.model_dump(), glow=glow.model_dump())
+    calibration_of(rig)  # what sorting would refuse is not worth saving
     return Conclusion(rig, float(purity), options, plain_glows, marked_glows, tuple(notes))
 
 
@@ -92,7 +94,8 @@ def _threshold_notes(
     apart = np.log(dimmest.glow / glow.plain.glow) / (dimmest.spread + glow.plain.spread)
     if marked_glows.min() <= np.percentile(plain_glows, 99) or apart < 2.5:
         notes.append(
-            "the references overlap: the dimmest fluorescent kernels glow like the brightest plain ones."
+            "the references overlap: the dimmest fluorescent kernels glow like the brightest plain ones. "
+            "If a sample holds kernels of the other kind, take them out and film it again."
         )
     if min(len(plain_glows), len(marked_glows)) < FEW_REFERENCES:
         effect = "so the threshold is set low to be safe" if costly else "and may miss a rare dim marker"
@@ -104,10 +107,12 @@ def _threshold_notes(
         )
     elif costly:
         most = np.searchsorted(options.kept_shares, min(0.97, options.kept_shares[-1]))
-        notes.append(
-            f"keeping {options.kept_shares[most]:.0%} of good seed would give only "
-            f"{percent(options.purities[most])} purity. Sorting the reject bin again will not win it back."
-        )
+        if options.purities[most] < glow.purity_target:
+            notes.append(
+                f"keeping {options.kept_shares[most]:.0%} of good seed would give only "
+                f"{percent(options.purities[most])} purity. "
+                "Sorting the reject bin again will not win it back."
+            )
     return notes
 
 
@@ -116,7 +121,7 @@ def _rig_notes(light: Light, plain: Reference) -> list[str]:
     if not lamp_is_watched(light):
         notes.append(
             "the belt is too dark or uneven to show the lamp's strength, so only the kernels can; "
-            "fit a fluorescent patch and set sorting.lamp_patch_px."
+            "fit a fluorescent patch, set sorting.lamp_patch_px and calibrate again."
         )
     if (unusable := 1 - len(plain.glows) / plain.seen) > 0.25:
         notes.append(
@@ -124,3 +129,18 @@ def _rig_notes(light: Light, plain: Reference) -> list[str]:
             "and would be rejected too; check the feeder, the lens's distortion and the model."
         )
     return notes
+
+
+def _kernel_mm(view: View, belt: Belt) -> float:
+    return view.kernel_px * belt.view_mm / view.size_px[view.direction in ("down", "up")]
+
+
+def _scale_notes(view: View, belt: Belt) -> list[str]:
+    """Nothing else checks the view's length, and every gate is timed by it."""
+    measured_mm = _kernel_mm(view, belt)
+    if 1 / ROUGH_TIMES < measured_mm / belt.kernel_mm < ROUGH_TIMES:
+        return []
+    return [
+        f"the kernels measure {measured_mm:.1f} mm, not about {belt.kernel_mm:g}; "
+        f"check that the picture shows {belt.view_mm:g} mm of belt."
+    ]

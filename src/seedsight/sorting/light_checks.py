@@ -11,6 +11,7 @@ from seedsight.sorting.rig import Calibration, Population, Sorting
 from seedsight.sorting.tracking import Track
 
 MAX_SATURATED_SHARE = 0.25
+MAX_RISE = 0.3
 POPULATION_DROP = 0.2
 SUDDEN_DROP = 0.4
 """One kernel that lies still and loses this much is enough."""
@@ -24,9 +25,8 @@ def check_exposure(exposure: Exposure, calibration: Calibration, sorting: Sortin
     light = calibration.light
     if exposure.saturated_share > MAX_SATURATED_SHARE:
         return AlarmKind.SATURATION, f"{exposure.saturated_share:.0%} of the belt's picture is saturated"
-    allowed = max(
-        (0.3 + 4 * light.lamp_spread) * light.belt_level, 0.1 * (light.kernel_level - light.belt_level)
-    )
+    rise = MAX_RISE + 4 * light.lamp_spread
+    allowed = max(rise * light.belt_level, 0.1 * (light.kernel_level - light.belt_level))
     if exposure.belt_level > light.belt_level + allowed:
         return (
             AlarmKind.STRAY_LIGHT,
@@ -39,6 +39,8 @@ def check_exposure(exposure: Exposure, calibration: Calibration, sorting: Sortin
                 AlarmKind.LAMP,
                 f"the lamp has fallen to about {max(share, 0):.0%} of its calibrated strength",
             )
+        if sorting.lamp_patch_px and share > 1 + rise:  # a new or moved patch would hide a fall
+            return AlarmKind.LAMP, f"the lamp patch is {share:.1f} times as bright as at calibration"
     return None
 
 

@@ -97,7 +97,7 @@ class Sorting(Section):
     lamp_patch_px: tuple[int, int, int, int] | None = Field(
         default=None,
         description="Left, top, width and height of a fluorescent patch beside the lanes, which shows the "
-        "lamp's strength. Without one the belt's brightness stands in.",
+        "lamp's strength. Without one the belt's brightness stands in. Calibrate again after changing it.",
         examples=[[10, 10, 40, 20]],
     )
     frame_gap_ms: float = Field(
@@ -235,11 +235,17 @@ class Calibration:
 
 
 def calibration_of(rig: Rig) -> Calibration:
-    """Refuse a rig whose calibration is missing or was made for another target."""
+    """Refuse a rig whose calibration is missing, or was made for another target or without its lamp patch."""
     if not (rig.view and rig.light and rig.glow):
         raise InputError("the rig is not calibrated; run `seedsight calibrate` first")
     if rig.glow.purity_target != rig.sorting.purity_target:
         raise InputError(
             "sorting.purity_target has changed since calibration; run `seedsight calibrate` again"
+        )
+    # Held against the belt's level, a patch would never seem to dim.
+    if rig.sorting.lamp_patch_px and rig.light.lamp_level <= rig.light.belt_level:
+        raise InputError(
+            "calibration saw no patch brighter than the belt; "
+            "check sorting.lamp_patch_px, then run `seedsight calibrate` again"
         )
     return Calibration(rig.view, rig.light, rig.glow)

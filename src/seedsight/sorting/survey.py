@@ -18,6 +18,7 @@ SAMPLES = 16
 SAMPLE_GAPS = (5, 8, 4, 7, 6)
 """In frames, and uneven, so that evenly fed kernels are not always caught in the same places."""
 MIN_KERNEL_PX = 10
+MIN_VIEW_LENGTHS = 4
 MIN_CONTRAST_NOISES = 6
 _OUTLINE_NOISES = 4
 BRIGHT_BELT = 12
@@ -41,6 +42,11 @@ def survey(
     frames: Iterable[Frame], rig: Rig, dark_level: float, flat: np.ndarray | None
 ) -> tuple[View, Light]:
     """A first view and light, whose "lanes" are the stretches of belt free of fixed bright things."""
+    if rig.belt.view_mm < MIN_VIEW_LENGTHS * rig.belt.kernel_mm:
+        raise InputError(
+            f"a view of {rig.belt.view_mm:g} mm is too short for kernels of {rig.belt.kernel_mm:g} mm; "
+            "give the length of belt in the picture in millimetres"
+        )
     samples, size_px, scale = _collect(frames, rig)
     channel = _brightest_channel(samples)
     planes = np.array([glow_channel(sample.later, channel) for sample in samples], np.float32) - dark_level
