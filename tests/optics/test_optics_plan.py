@@ -81,6 +81,13 @@ def test_a_measured_filter_in_any_unit(tmp_path, text):
     )
 
 
+def test_a_data_sheets_further_columns_are_told_apart_by_heading(tmp_path):
+    text = "nm,% Reflectance,% Transmission,Note\n500,99,1,\n600,60,40,edge\n700,60,40,"
+    assert at(parse_filter(saved(tmp_path, text)), 650) == pytest.approx(0.4)
+    with pytest.raises(InputError, match="one headed transmission"):
+        parse_filter(saved(tmp_path, text.replace("Reflectance", "Transmission at 45")))
+
+
 def test_tabs_between_headings_with_units(tmp_path):
     text = "Wavelength (nm)\tTransmission (%)\n500\t1\n600\t50\n700\t50"
     assert at(parse_filter(saved(tmp_path, text)), 650) == pytest.approx(0.5)

@@ -56,15 +56,15 @@ def parse_proteins(text: str) -> list[Protein]:
 
 
 def parse_led(text: str) -> Curve:
-    """Read a CSV file of two columns, or `PEAK/WIDTH` in nm, the width at half the peak."""
+    """Read a CSV file, or `PEAK/WIDTH` in nm, the width at half the peak."""
     if match := re.fullmatch(_PEAK_AND_WIDTH, text):
         return _bell(text, float(match[1]), float(match[2]))
     table = _read(text, "PEAK/WIDTH in nm, such as 525/35")
-    return _with_tails(table.path.stem, *_points(table, _only_value_column(table)))
+    return _with_tails(table.path.stem, *_points(table, _value_column(table, "power", "intensity")))
 
 
 def parse_filter(text: str, blocking_od: float = 4) -> Curve:
-    """Read a CSV file of two columns, or `CENTRE/WIDTH`, `FROM-TO` or `LP600` (long pass) in nm.
+    """Read a CSV file, or `CENTRE/WIDTH`, `FROM-TO` or `LP600` (long pass) in nm.
 
     A filter given by numbers passes all the light in its band, and 10^-`blocking_od` of the rest.
     """
@@ -133,10 +133,17 @@ def _wavelength_columns(table: Table) -> list[int]:
     ]
 
 
-def _only_value_column(table: Table) -> int:
-    if len(table.header) != 2 or len(_wavelength_columns(table)) != 1:
-        raise InputError(f"{table.path}: needs two columns, the wavelength and one of values")
-    return 1 - _wavelength_columns(table)[0]
+def _value_column(table: Table, *words: str) -> int:
+    """The only column beside the wavelengths, or else the only one with one of the words in its heading."""
+    wavelengths = _wavelength_columns(table)
+    columns = [at for at in range(len(table.header)) if at not in wavelengths]
+    if len(columns) > 1:
+        columns = [at for at in columns if any(word in table.header[at] for word in words)]
+    if len(columns) != 1:
+        raise InputError(
+            f"{table.path}: needs two columns, the wavelength and one of values, or one headed {words[0]}"
+        )
+    return columns[0]
 
 
 def _wavelength_column_of(table: Table, column: int) -> int:
@@ -189,7 +196,7 @@ def _with_tails(name: str, wavelengths_nm: np.ndarray, values: np.ndarray) -> Cu
 
 def _measured_filter(table: Table, blocking_od: float) -> Curve:
     """Past its ends the curve stays level. Zeros count as the stated blocking, since no filter is perfect."""
-    column = _only_value_column(table)
+    column = _value_column(table, "transmission", "transmittance")
     heading = table.header[column]
     wavelengths_nm, values = _points(table, column)
     if re.search(r"(?<![a-z])od(?![a-z])|density|absorb", heading):
