@@ -1,5 +1,10 @@
 """What every command does about the place that it writes to."""
 
+import csv
+import resource
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -8,6 +13,9 @@ from seedsight.cli.main import app
 from seedsight.detection.evaluation import Evaluation
 from seedsight.detection.metrics import Confusion
 from seedsight.errors import InputError
+from seedsight.files import write_csv
+from seedsight.media.photos import write_picture
+from seedsight.media.tables import read_table
 
 WRITE_FOLDERS = ["demo", "count", "tray", "evaluate", "sort", "replay", "line", "compare", "optics compare"]
 WRITE_FILES = ["train", "calibrate", "report", "explain", "optics plan", "compress prune", "compress int8"]
@@ -36,3 +44,47 @@ def test_scores_without_curves_leave_no_earlier_curve_beside_them(tmp_path):
     (tmp_path / "precision_recall.png").touch()
     Evaluation(Confusion(("empty",), np.eye(2, dtype=int)), {}, {}, 1, 0.1, [], []).save(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"scores.json", "confusion.png"}
+
+
+@pytest.fixture
+def photos(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 60, (200, 200, 3), np.uint8)
+    write_picture(tmp_path / "photos/épi 玉米.png", noise)
+    return tmp_path / "photos"
+
+
+def test_tables_open_in_a_spreadsheet_and_in_programs(cli, photos):
+    assert cli("count", ".", "--out", "out", cwd=photos).returncode == 0
+    path = photos / "out/counts.csv"
+    assert path.read_bytes().startswith(b"\xef\xbb\xbf")
+    for encoding in ("utf-8", "utf-8-sig"):
+        [row] = csv.DictReader(path.read_text(encoding).splitlines())
+        assert (row["image"], row["total"]) == ("épi 玉米.png", "0")
+    assert read_table(path, ["number"]).texts("image") == ["épi 玉米.png"]
+
+
+def test_a_full_disk_names_the_result_and_keeps_the_earlier_one(photos):
+    command = [sys.executable, "-B", "-m", "seedsight", "count", ".", "--out", "out", "--overwrite"]
+    subprocess.run(command, cwd=photos, capture_output=True, check=True)
+    earlier = {path: path.read_bytes() for path in (photos / "out").iterdir()}
+    done = subprocess.run(
+        command,
+        cwd=photos,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20)),
+    )
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1] == "error: out/seeds.csv: File too large"
+    assert {path: path.read_bytes() for path in (photos / "out").iterdir()} == earlier
+
+
+def test_ctrl_c_while_writing_keeps_the_earlier_table(tmp_path):
+    def rows():
+        yield from [[1]] * 10_000
+        raise KeyboardInterrupt
+
+    (tmp_path / "a.csv").write_text("earlier")
+    with pytest.raises(KeyboardInterrupt):
+        write_csv(tmp_path / "a.csv", ["n"], rows())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

@@ -1,6 +1,7 @@
 """Reading text and writing results so that nothing is lost or half written."""
 
 import csv
+import errno
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ from pathlib import Path
 from seedsight.errors import InputError
 
 MAX_TEXT_BYTES = 256_000_000
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""Errors of writing, which name no file."""
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -47,6 +50,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno in _NO_ROOM or error.filename == str(scratch):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -63,9 +70,20 @@ def spreadsheet_safe(value: object) -> object:
     return value
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, encoding: str = "utf-8"
+) -> None:
     """Write rows as they come. Pass numbers as numbers, since text that starts with a sign is quoted."""
-    with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+    with atomic_path(path) as scratch, scratch.open("w", newline="", encoding=encoding) as file:
         table = csv.writer(file)
         table.writerow(map(spreadsheet_safe, header))
         table.writerows(map(spreadsheet_safe, row) for row in rows)
+
+
+def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file that holds people's own names for things, which Excel garbles unless it has a BOM.
+
+    A program that does not expect the BOM finds it in the first column's name, so that column only counts.
+    """
+    numbered = ((number, *row) for number, row in enumerate(rows, 1))
+    write_csv(path, ["number", *header], numbered, encoding="utf-8-sig")

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from seedsight.errors import InputError
-from seedsight.files import write_csv
-from seedsight.media.batch import Failure, map_photos
+from seedsight.files import write_sheet
+from seedsight.media.batch import Failure, map_photos, printable
 from seedsight.media.depth import white_level
 from seedsight.media.photos import find_photos, read_photo
 from seedsight.optics.cutouts import Cutout, cut_out_kernels
@@ -109,7 +109,7 @@ def write_kernels(path: Path, samples: list[Sample]) -> None:
     def rows() -> Iterator[list[object]]:
         for sample in samples:
             for figures in np.hstack([sample.centres, sample.moments]).round(4).tolist():
-                yield [sample.setup, sample.kernel_type, str(sample.path), *figures]
+                yield [*map(printable, (sample.setup, sample.kernel_type, sample.path)), *figures]
 
     moments = [name.lower().replace(" ", "_") for name in MOMENT_NAMES]
-    write_csv(path, ["setup", "type", "image", "x", "y", *moments], rows())
+    write_sheet(path, ["setup", "type", "image", "x", "y", *moments], rows())
