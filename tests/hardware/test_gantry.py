@@ -1,4 +1,5 @@
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ from contextlib import closing
 import pytest
 from reseed_parts import Grbl, flat_grid, machine_file, tray_with
 
-from seedsight.errors import HardwareError
+from seedsight.errors import HardwareError, SeedsightError
 from seedsight.hardware.reseeder import ReseedStation
 from seedsight.trays.plan import PlanError, make_plan
 from seedsight.trays.plan_files import write_plan
@@ -155,6 +156,17 @@ def test_nothing_moves_for_an_unfit_plan_or_a_second_sender(grbl, station, plan)
     with pytest.raises(PlanError, match="travel limits"):
         station.send(plan.model_copy(update={"cells": (*plan.cells[:-1], far)}))
     with sole_use(station.journal_file), pytest.raises(HardwareError, match="another plan"):
+        station.send(plan)
+    assert (grbl.resets, grbl.lines) == (0, [])
+
+
+def test_nothing_moves_with_a_newer_or_a_damaged_journal(grbl, station, plan):
+    with closing(sqlite3.connect(station.journal_file)) as journal:
+        journal.execute("PRAGMA user_version = 99")
+    with pytest.raises(SeedsightError, match=r"reseed-journal\.sqlite: written by a newer"):
+        station.send(plan)
+    station.journal_file.write_bytes(b"not a database" * 100)
+    with pytest.raises(SeedsightError, match=r"reseed-journal\.sqlite: the journal failed"):
         station.send(plan)
     assert (grbl.resets, grbl.lines) == (0, [])
 
