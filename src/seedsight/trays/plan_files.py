@@ -35,23 +35,12 @@ def write_plan(plan: Plan, folder: Path, stem: str, machine: Machine | None = No
 def write_plan_csv(plan: Plan, path: Path) -> None:
     """The cells to reseed in travel order, then the unsure ones to check."""
     size = f"{plan.tray.length_mm:g}x{plan.tray.width_mm:g}{' assumed' if plan.tray_size_assumed else ''}"
-    rows = (
-        (
-            *(
-                plan.tray_id,
-                cell.row,
-                cell.column,
-                action,
-                cell.state,
-                cell.seeds_to_add,
-                cell.x_mm,
-                cell.y_mm,
-            ),
-            *(plan.first_corner, size, *(cell.machine_mm or (None, None))),
-        )
-        for action, cells in (("reseed", plan.cells), ("check", plan.unsure))
-        for cell in cells
-    )
+    rows = []
+    for action, cells in (("reseed", plan.cells), ("check", plan.unsure)):
+        for cell in cells:
+            what = (plan.tray_id, *cell.place, action, cell.state, cell.seeds_to_add)
+            where = (cell.x_mm, cell.y_mm, plan.first_corner, size, *(cell.machine_mm or (None, None)))
+            rows.append((*what, *where))
     write_csv(path, _CSV_HEADER, rows)
 
 
