@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import os
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,11 @@ from seedsight.errors import InputError
 MAX_TEXT_BYTES = 256_000_000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 """Errors of writing, which name no file."""
+
+
+def whole_path(path: Path) -> Path:
+    """The absolute path without `..`. Links are not followed, so a linked photo keeps its place."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:

@@ -29,6 +29,7 @@ def test_only_real_levels_count_as_nesting(tmp_path, parse, nested):
     [
         (parse_xml, "<annotation>", '<object id="1">', 100_001, "100,000 objects"),
         (parse_xml, "<Marker_Type>", "<Marker>", 100_001, "100,000 objects"),
+        (parse_xml, '<annotations><image id="0">', '<box label="a"/>', 100_001, "100,000 objects"),
         (parse_json, '{"annotations": [', '{"image_id": "a"},', 100_001, "100,000 objects"),
         (parse_json, '{"shapes": [', '{"points": []},', 100_001, "100,000 objects"),
         (parse_xml, "<a>", "<b/>", 2_500_000, "2,500,000 elements"),
@@ -44,6 +45,8 @@ def test_limits_are_met_before_parsing(tmp_path, parse, start, item, count, caus
 def test_the_object_limit_is_for_each_photo(tmp_path):
     entries = '{"image_id": 1},' * 100_000 + '{"image_id": 10}'
     assert len(parse_json(write(tmp_path / "a", f"[{entries}]"))) == 100_001
+    image = '<image id="0">' + '<box label="a"/>' * 60_000 + "</image>"
+    assert len(parse_xml(write(tmp_path / "a", f"<annotations>{image * 2}</annotations>"))) == 2
 
 
 def test_the_size_limit(tmp_path):

@@ -167,6 +167,11 @@ def test_rounding_past_the_edge_is_clipped(tmp_path):
         ("b.json", labelme(extra=[{"label": "plain", "points": 3}]), "shape 4 needs"),
         ("c.json", coco(names=["b.jpg"]).replace('"category_id": 2', '"category_id": 0'), "category id 0"),
         ("c.xml", cvat(name="b.jpg", extra='<box label="plain"/>'), "shape 4 of b.jpg has nothing where"),
+        (
+            "c.xml",
+            cvat([], name="b.jpg", extra=f'<points points="{"1,1;" * 100_000}1,1"/>'),
+            "100,000 objects",
+        ),
         ("c.xml", "<annotations><track/></annotations>", "export it as 'CVAT for images'"),
         ("gone.xml", voc(), "found no photo"),
         ("lot/a.txt", yolo(), "found no photo"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from seedsight.errors import InputError
-from seedsight.labels.annotation import Annotation, stated_size
+from seedsight.labels.annotation import MAX_OBJECTS, Annotation, stated_size, too_many_objects
 
 
 def is_cvat(root: Element) -> bool:
@@ -46,7 +46,10 @@ def _add_shape(annotation: Annotation, shape: Element, place: str) -> None:
             down = math.hypot(radius_x * sin, radius_y * cos)
             annotation.add(name, [x - across, x + across], [y - down, y + down], place)
         case "polygon" | "points":
-            points = [point.partition(",")[::2] for point in shape.get("points", "").split(";")]
+            text = shape.get("points", "")
+            if text.count(";") >= MAX_OBJECTS:
+                raise too_many_objects(annotation.file)
+            points = [point.partition(",")[::2] for point in text.split(";")]
             for outline in [points] if shape.tag == "polygon" else [[point] for point in points]:
                 annotation.add(name, [x for x, _ in outline], [y for _, y in outline], place)
         case _:

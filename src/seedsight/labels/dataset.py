@@ -1,6 +1,5 @@
 """Reading a folder of labelled photos, in any of the label formats and usual layouts."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from seedsight.errors import InputError
+from seedsight.files import whole_path
 from seedsight.labels import cell_counter
 from seedsight.labels.annotation import Annotation
 from seedsight.labels.class_lists import is_class_list
@@ -36,7 +36,7 @@ def read_labels(folder: Path | str, *, markers: str | None = None) -> LabelSet:
     holds no seeds; one without a label file is left out. Classes are matched by name and sorted.
     `markers` gives classes to Cell Counter's marker types, as in "1,7=fluorescent 2,8=nonfluorescent".
     """
-    given = Path(os.path.normpath(Path(folder).absolute()))
+    given = whole_path(Path(folder))
     root, files, photos = _list_files(given)
     label_files = [file for file in files if file.suffix.lower() in LABEL_SUFFIXES]
     paired = read_label_files(

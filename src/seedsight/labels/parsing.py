@@ -16,7 +16,7 @@ from seedsight.labels.annotation import MAX_OBJECTS, too_many_objects
 MAX_LABEL_BYTES = 100_000_000
 MAX_NESTING = 64
 MAX_ELEMENTS = 2_500_000
-_XML_OBJECT = re.compile(r"<(?:object|Marker)[\s>]")
+_XML_OBJECT = re.compile(r"<(?:(?:object|Marker)[\s>]|\w{3,8} label=)")
 _XML_NON_ELEMENT = re.compile(rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:]]>|\Z)|[!?])", re.DOTALL)
 _COCO_IMAGE_ID = re.compile(r'"image_id"\s*:\s*("[^"]*"|\d+)')
 
@@ -26,7 +26,7 @@ def parse_xml(path: Path) -> ElementTree.Element:
     if "<!ENTITY" in text:
         raise InputError(f"{path}: XML entities are not allowed in a label file")
     _check_elements(path, text.count("<"))
-    if len(_XML_OBJECT.findall(text)) > MAX_OBJECTS:
+    if any(len(_XML_OBJECT.findall(photo)) > MAX_OBJECTS for photo in text.split("<image ")):
         raise too_many_objects(path)
     _check_nesting(path, _xml_opens(text))
     try:

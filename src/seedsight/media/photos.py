@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from seedsight.errors import InputError
-from seedsight.files import atomic_path
+from seedsight.files import atomic_path, whole_path
 from seedsight.media.decoding import open_photo
 
 PHOTO_SUFFIXES = frozenset(
@@ -77,14 +77,14 @@ def find_photos(paths: Iterable[Path | str]) -> list[Path]:
 
     A path that is missing, closed or holds no photo stays listed, so that reading it gives its own error.
     """
-    found: dict[str, Path] = {}
+    found: dict[Path, Path] = {}
     for path in map(Path, paths):
         if path.name.startswith("._") or path.name.lower() in _SYSTEM_NAMES:
             continue
         closed: list[Path] = []
         inside = photos_among(walk_files(path, closed)) if path.is_dir() else []
         for photo in inside + closed or [path]:
-            found.setdefault(os.path.normpath(photo.absolute()), photo)
+            found.setdefault(whole_path(photo), photo)
     return list(found.values())
 
 
