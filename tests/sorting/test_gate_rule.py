@@ -8,23 +8,28 @@ from seedsight.sorting.capacity import Feeder, highest_safe_rate, kept_share, to
 from seedsight.sorting.gate_rule import Span, gate_window
 from seedsight.sorting.rig_file import change_rig
 
-DROPS = st.lists(st.tuples(st.floats(-6, 45), st.floats(6, 22), st.booleans()), min_size=1, max_size=25)
+# Gaps are in units of the room that a gate needs, since the rule is tested only where that is tight.
+GAPS = st.sampled_from([-0.2, 0.3, 0.7, 0.95, 1.05, 1.3, 3])
+DROPS = st.lists(st.tuples(GAPS, st.floats(6, 22), st.booleans()), min_size=8, max_size=25)
 
 
 @given(DROPS, st.floats(0.1, 25), st.floats(0, 4))
-def test_a_gate_is_shut_for_every_reject_and_open_for_every_kernel_it_takes(drops, swing, slack):
-    spans, back = [], 0.0
+def test_a_gate_is_shut_for_every_reject_and_open_for_every_kernel_with_room(drops, swing, slack):
+    spans, back, room = [], 0.0, swing + slack
     for gap, length, wanted in drops:
-        spans.append((Span(back + gap, back + gap + length), wanted))
-        back += gap + length
+        spans.append((Span(back + gap * room, back + gap * room + length), wanted))
+        back += gap * room + length
     rejects = [span for span, wanted in spans if not wanted]
     windows = {span: gate_window(span, rejects, swing, slack) for span, wanted in spans if wanted}
     drives = sorted(window for window in windows.values() if window)
     for reject in rejects:
         front, back = reject.widened(slack)
         assert all(openness(drives, front + (back - front) * step / 8, swing) < 1e-6 for step in range(9))
-    for span in (span for span, window in windows.items() if window):
-        assert min(openness(drives, place, swing) for place in span) > 1 - 1e-6
+    for span, window in windows.items():
+        if window:
+            assert min(openness(drives, place, swing) for place in span) > 1 - 1e-6
+        else:
+            assert any(max(r.front - span.back, span.front - r.back) < room + 1e-6 for r in rejects)
 
 
 @pytest.mark.parametrize(("gap", "opens"), [(10.6, True), (10.4, False)])
