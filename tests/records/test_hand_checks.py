@@ -97,3 +97,12 @@ def test_a_bad_row_is_named(row, tmp_path):
     (tmp_path / "checks.csv").write_text(f"lot,bin,checked,fluorescent\nA,clean,1,0\n{row}\n")
     with pytest.raises(InputError, match=r"checks\.csv: line 3"):
         read_hand_check_table(tmp_path / "checks.csv")
+
+
+def test_a_row_that_may_be_a_total_must_be_named_to_count(tmp_path):
+    path = tmp_path / "checks.csv"
+    path.write_text("checked,fluorescent\n1500,0\n1400,1\n2900,1\n")
+    with pytest.raises(InputError, match=r"line 4.*sum of the rows above"):
+        read_hand_check_table(path)
+    path.write_text("sample,checked,fluorescent\na,1500,0\nb,1400,1\nc,2900,1\n")
+    assert len(read_hand_check_table(path)) == 3

@@ -215,7 +215,7 @@ def start_run(rig: Rig | Path, folder: Path, options: RunOptions | None = None) 
 def replay_run(recorded: Path, folder: Path, rig: Rig | Path | None = None, overwrite: bool = False) -> Run:
     """Sort a recorded run's frames again, with its own rig or another."""
     if not (recorded / FRAMES).is_file():
-        raise InputError(f"{recorded} holds no recording; sort with --record to make one")
+        raise InputError(f"{recorded} holds no whole recording; sort with --record, and let the run end")
     events = recorded / EVENTS if (recorded / EVENTS).exists() else partial_path(recorded / EVENTS)
     options = RunOptions(video=recorded / FRAMES, events=events, overwrite=overwrite)
     return start_run(rig or recorded / RIG_COPY, folder, options)

@@ -18,6 +18,7 @@ CHECKED = ("checked", "kernels_checked", "sample_size", "examined")
 FLUORESCENT = ("fluorescent", "fluorescent_kernels", "glowing", "off_types")
 LOT = ("lot", "lot_name", "lot_id", "lot_number", "lot_no", "lot_no.", "seed_lot", "batch")
 PASS = ("pass", "pass_number", "pass_no", "pass_no.")
+SAMPLE = ("sample", "sample_name", "sample_id")
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,14 @@ def read_hand_checks(store: sqlite3.Connection, lot: Lot) -> list[HandCheck]:
 def read_hand_check_table(path: Path, lot: str | None = None) -> list[HandCheck]:
     """Read a CSV table with a row for each sample. `lot` serves if the table has no such column."""
     table = read_table(path, [CHECKED, FLUORESCENT])
+    _refuse_total(table)
     rows = zip(
         table.whole_numbers(CHECKED),
         table.whole_numbers(FLUORESCENT),
         _texts(table, LOT),
         table.whole_numbers(PASS) if _is_used(table, PASS) else [None] * len(table),
         _texts(table, "bin"),
-        _texts(table, ("sample", "sample_name", "sample_id")),
+        _texts(table, SAMPLE),
         strict=True,
     )
     checks, unnamed = [], Counter[object]()
@@ -88,6 +90,15 @@ def read_hand_check_table(path: Path, lot: str | None = None) -> list[HandCheck]
         except InputError as error:
             raise InputError(f"{path}: line {line}: {error}") from error
     return checks
+
+
+def _refuse_total(table: Table) -> None:
+    """Taken for a sample, a sum would double the evidence."""
+    if len(table) < 3 or any(_is_used(table, column) for column in (LOT, PASS, "bin", SAMPLE)):
+        return
+    if all(sum(counts[:-1]) == counts[-1] for counts in map(table.whole_numbers, (CHECKED, FLUORESCENT))):
+        advice = "is the sum of the rows above; remove that row, or name each row in a sample column"
+        raise table.error(len(table) - 1, CHECKED, advice)
 
 
 def _is_used(table: Table, column: Column) -> bool:
