@@ -1,5 +1,6 @@
 import csv
 import json
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -127,3 +128,14 @@ def test_the_shipped_model_on_real_kernels(inspector, shared):
     assert figures["cells"] == 288
     assert figures["empty_or_not"] >= 0.99
     assert figures["unsure"] <= 0.02
+
+
+def test_a_grey_photo_leaves_cells_unsure_rather_than_wrong(inspector):
+    trays = [render_tray(np.random.default_rng(seed), 4, 8, cell_px=80) for seed in range(20, 26)]
+    wrong = Counter()
+    # A taught model has no band of its own for grey, and neither has the shipped file when it is named.
+    for name, judge in (("shipped", inspector), ("named", TrayInspector.load(shipped_path("tray")))):
+        for tray in trays:
+            result = judge.judge(cv2.cvtColor(tray.pixels, cv2.COLOR_RGB2GRAY), tray.grid)
+            wrong[name] += np.sum(((result.seeds == 0) != (tray.seeds == 0)) & ~result.unsure)
+    assert wrong["shipped"] < 0.75 * wrong["named"]

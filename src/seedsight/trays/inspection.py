@@ -23,15 +23,18 @@ from seedsight.trays.views import cell_view, cut_cells, read_tray, tray_view
 MAX_TARGET = 100
 MIN_CELL_PX = 16
 MAX_STRAIGHT_PIXELS = 200_000_000
+SHIPPED_GREY_DOUBT = (0.18, 0.46)
+"""Without colour, perlite passes for a kernel and a dull kernel for soil, so more cells are unsure."""
 
 
 class TrayInspector:
     """Judges trays with one model. It can be shared between threads."""
 
-    def __init__(self, model: ModelFile, forward: Forward) -> None:
+    def __init__(self, model: ModelFile, forward: Forward, *, shipped: bool = False) -> None:
         if model.info.job != "tray" or (model.info.output != "classes" and not model.info.cell_px):
             raise InputError(f"{model.name} is not a tray model; teach one with `train --job tray`")
         self.info, self.sha256, self._forward = model.info, model.sha256, forward
+        self._grey_info = self.info.model_copy(update={"doubt": SHIPPED_GREY_DOUBT} if shipped else {})
 
     @classmethod
     def load(
@@ -39,7 +42,7 @@ class TrayInspector:
     ) -> "TrayInspector":
         """Open a model made by `seedsight train --job tray`, or the shipped one for maize."""
         model = read_model(shipped_path("tray") if path is None else path)
-        return cls(model, open_runtime(model, runtime, threads))
+        return cls(model, open_runtime(model, runtime, threads), shipped=path is None)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -80,7 +83,8 @@ class TrayInspector:
             judged = self._classify(cut_cells(view, cell_px))
             return TrayResult(grid, *_on_grid(grid, *judged), classes=self.classes)
         detector = Detector(self.info, self._forward)
-        verdicts = count_seeds(find_candidates(detector, view, cell_px), self.info, target)
+        info = self.info if np.ptp(view[::32, ::32], axis=2).any() else self._grey_info
+        verdicts = count_seeds(find_candidates(detector, view, cell_px), info, target)
         states = np.where(verdicts.unsure, UNSURE, states_for(verdicts.seeds))
         boxes = np.hstack([grid.to_photo(verdicts.boxes[:, :2]), verdicts.boxes[:, 2:] * grid.cell_px])
         return TrayResult(grid, *_on_grid(grid, states, verdicts.seeds, verdicts.confidence), boxes, target)
