@@ -1,5 +1,6 @@
 """The errors that seedsight raises on purpose."""
 
+import sys
 from importlib.util import find_spec
 
 
@@ -19,6 +20,7 @@ def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command unless the modules of an optional extra are present."""
     for module in modules:
         if find_spec(module) is None:
-            raise SeedsightError(
-                f'{module} is not installed. In the seedsight folder, run: pip install ".[{extra}]"'
-            )
+            # This Python's pip keeps the seedsight that it has, from any source, and adds only the extra.
+            python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+            command = f'{python} -m pip install "seedsight[{extra}]"'
+            raise SeedsightError(f"{module} is not installed. Run: {command}")

@@ -1,4 +1,5 @@
 import re
+import sys
 import zipfile
 
 import numpy as np
@@ -105,6 +106,6 @@ def test_a_plain_install_in_an_empty_workspace_says_what_to_do(browser, tmp_path
         assert "token" not in link
         page = visitor.new_page()
         page.goto("/teach")
-        expect(page.get_by_text('pip install ".[train]"')).to_be_visible()
+        expect(page.locator(".command")).to_have_text(f'{sys.executable} -m pip install "seedsight[train]"')
         for path, advice in (("/sort", "No rig is set up yet"), ("/history", "Nothing is stored yet")):
             assert advice in visitor.request.get(path).text()

@@ -50,10 +50,8 @@ def install_notice() -> bool:
         check_installed()
     except SeedsightError as error:
         with card("Training is not installed"):
-            hint(
-                "You can correct photos and export them now. To train here, run this in the seedsight folder:"
-            )
-            command(str(error).rpartition("run: ")[2])
+            hint("You can correct photos and export them now. To train here, run:")
+            command(str(error).partition("Run: ")[2])
         return True
     return False
 
