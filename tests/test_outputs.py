@@ -1,6 +1,7 @@
 """What every command does about the place that it writes to."""
 
 import csv
+import os
 import resource
 import subprocess
 import sys
@@ -15,7 +16,6 @@ from seedsight.detection.metrics import Confusion
 from seedsight.errors import InputError
 from seedsight.files import write_csv
 from seedsight.media.photos import write_picture
-from seedsight.media.tables import read_table
 
 WRITE_FOLDERS = ["demo", "count", "tray", "evaluate", "sort", "replay", "line", "compare", "optics compare"]
 WRITE_FILES = ["train", "calibrate", "report", "explain", "optics plan", "compress prune", "compress int8"]
@@ -53,14 +53,13 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
-def test_tables_open_in_a_spreadsheet_and_in_programs(cli, photos):
-    assert cli("count", ".", "--out", "out", cwd=photos).returncode == 0
-    path = photos / "out/counts.csv"
-    assert path.read_bytes().startswith(b"\xef\xbb\xbf")
-    for encoding in ("utf-8", "utf-8-sig"):
-        [row] = csv.DictReader(path.read_text(encoding).splitlines())
-        assert (row["image"], row["total"]) == ("épi 玉米.png", "0")
-    assert read_table(path, ["number"]).texts("image") == ["épi 玉米.png"]
+def test_names_in_any_script_reach_the_table_and_a_terminal_that_lacks_them(photos):
+    command = [sys.executable, "-m", "seedsight", "count", ".", "--out", "out"]
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=photos, env=windows, capture_output=True, check=True)
+    assert done.stdout.decode("cp1252").startswith(r"épi \u7389\u7c73.png: 0 seeds")
+    [row] = csv.DictReader((photos / "out/counts.csv").read_text("utf-8").splitlines())
+    assert (row["image"], row["total"]) == ("épi 玉米.png", "0")
 
 
 def test_a_full_disk_names_the_result_and_keeps_the_earlier_one(photos):

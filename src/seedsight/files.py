@@ -76,20 +76,9 @@ def spreadsheet_safe(value: object) -> object:
     return value
 
 
-def write_csv(
-    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, encoding: str = "utf-8"
-) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write rows as they come. Pass numbers as numbers, since text that starts with a sign is quoted."""
-    with atomic_path(path) as scratch, scratch.open("w", newline="", encoding=encoding) as file:
+    with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(map(spreadsheet_safe, header))
         table.writerows(map(spreadsheet_safe, row) for row in rows)
-
-
-def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a CSV file that holds people's own names for things, which Excel garbles unless it has a BOM.
-
-    A program that does not expect the BOM finds it in the first column's name, so that column only counts.
-    """
-    numbered = ((number, *row) for number, row in enumerate(rows, 1))
-    write_csv(path, ["number", *header], numbered, encoding="utf-8-sig")

@@ -1,5 +1,6 @@
 """The `seedsight` command."""
 
+import io
 import os
 import signal
 import sys
@@ -67,6 +68,8 @@ app.add_typer(compress, name="compress")
 def main() -> None:
     # Photos are spread over the cores already, and NumPy's idle threads would spin on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that a Windows code page lacks
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up, as on Ctrl-C
     try:
         app()

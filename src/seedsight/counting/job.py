@@ -17,7 +17,7 @@ from seedsight.counting.report import (
     seed_rows,
 )
 from seedsight.errors import InputError
-from seedsight.files import refuse_existing, write_sheet
+from seedsight.files import refuse_existing, write_csv
 from seedsight.media.batch import output_names, printable
 from seedsight.media.photos import MARKED_SUFFIX, read_photo, write_picture
 
@@ -94,11 +94,11 @@ class CountJob:
                 pass
             return
         seeds = ((printable(report.photo), *row) for report in tallied() for row in seed_rows(report.result))
-        write_sheet(self._options.out / "seeds.csv", ["image", *SEED_COLUMNS], seeds)
+        write_csv(self._options.out / "seeds.csv", ["image", *SEED_COLUMNS], seeds)
         columns = count_columns(self._classes)
         for photo, message in errors.items():
             rows[photo] = [printable(photo), *[None] * (len(columns) - 2), printable(f"error: {message}")]
-        write_sheet(self._options.out / "counts.csv", columns, (rows[photo] for photo in self.photos))
+        write_csv(self._options.out / "counts.csv", columns, (rows[photo] for photo in self.photos))
 
     def describe_total(self) -> str:
         """Describe all photos together. The ratio is tested only if every seed has a class."""

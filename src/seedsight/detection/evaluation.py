@@ -11,6 +11,7 @@ import numpy as np
 from seedsight.detection.metrics import RECALL_STEPS, Confusion
 from seedsight.files import atomic_path, write_text
 from seedsight.media.drawing import class_style
+from seedsight.media.fonts import set_chart_fonts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -127,5 +128,6 @@ def confusion_figure(confusion: Confusion) -> "Figure":
 
 
 def _save_figure(figure: "Figure", path: Path) -> None:
+    set_chart_fonts(figure)
     with atomic_path(path) as scratch:
         figure.savefig(scratch)

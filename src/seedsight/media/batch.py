@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from seedsight.errors import SeedsightError
+from seedsight.files import whole_path
 from seedsight.media.photos import read_photo_size
 
 Result = TypeVar("Result")
@@ -78,7 +79,7 @@ def printable(text: object) -> str:
 
 def output_names(photos: list[Path]) -> dict[Path, Path]:
     """Give each photo its own relative name without a suffix, keeping sub-folders that tell photos apart."""
-    whole = {photo: Path(os.path.normpath(photo.absolute())) for photo in photos}
+    whole = {photo: whole_path(photo) for photo in photos}
     common = os.path.commonpath([path.parent for path in whole.values() if path.is_file()] or [Path(os.sep)])
     names: dict[Path, Path] = {}
     taken: set[str] = set()

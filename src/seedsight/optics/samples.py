@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from seedsight.errors import InputError
-from seedsight.files import write_sheet
+from seedsight.files import write_csv
 from seedsight.media.batch import Failure, map_photos, printable
 from seedsight.media.depth import white_level
 from seedsight.media.photos import find_photos, read_photo
@@ -112,4 +112,4 @@ def write_kernels(path: Path, samples: list[Sample]) -> None:
                 yield [*map(printable, (sample.setup, sample.kernel_type, sample.path)), *figures]
 
     moments = [name.lower().replace(" ", "_") for name in MOMENT_NAMES]
-    write_sheet(path, ["setup", "type", "image", "x", "y", *moments], rows())
+    write_csv(path, ["setup", "type", "image", "x", "y", *moments], rows())

@@ -1,12 +1,10 @@
 """The pages of `optics compare` and `optics plan`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seedsight.detection.evaluation import plain_label
-from seedsight.media.fonts import set_chart_fonts
 from seedsight.optics.comparison import Comparison, Setup
 from seedsight.optics.light_plan import Lighting
 from seedsight.optics.moments import MOMENT_NAMES, VALUE_MEAN
@@ -22,9 +20,6 @@ from seedsight.records.pages import (
     picture_uri,
     render_page,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 PLOTTED_PAIRS = 6
 
@@ -55,7 +50,7 @@ def _separation_chart(setups: Sequence[Setup]) -> str:
         axes.bar(places, setup.separations(setup.weakest), width, label=plain_label(setup.name))
     axes.set_xticks(range(len(MOMENT_NAMES)), MOMENT_NAMES, rotation=45, ha="right")
     axes.legend(frameon=False)
-    return _uri(axes)
+    return chart_uri(axes)
 
 
 def _brightness_chart(setup: Setup) -> str:
@@ -68,7 +63,7 @@ def _brightness_chart(setup: Setup) -> str:
             kernels.moments[:, VALUE_MEAN], edges, alpha=0.7, color=colour, label=plain_label(kernels.name)
         )
     axes.legend(frameon=False)
-    return _uri(axes)
+    return chart_uri(axes)
 
 
 def _gamma_chart(setup: Setup) -> str:
@@ -78,7 +73,7 @@ def _gamma_chart(setup: Setup) -> str:
     lines = axes.plot(GAMMAS, setup.gamma_separations, "o-", color=GOOD_COLOUR)
     lines += gap_axes.plot(GAMMAS, setup.gamma_gaps, "s--", color=BAD_COLOUR)
     axes.figure.legend(lines, ["Separation", "Gap"], frameon=False, loc="outside upper center", ncols=2)
-    return _uri(axes)
+    return chart_uri(axes)
 
 
 def _signal_and_leak_chart(ranking: Sequence[Lighting]) -> str:
@@ -88,7 +83,7 @@ def _signal_and_leak_chart(ranking: Sequence[Lighting]) -> str:
         axes.plot(*place, "x" if pair.leaky else "o", color=BAD_COLOUR if pair.leaky else GOOD_COLOUR)
         axes.annotate(str(rank), place, xytext=(5, 3), textcoords="offset points")
     axes.set_xscale("log")
-    return _uri(axes)
+    return chart_uri(axes)
 
 
 def _spectra_chart(proteins: Sequence[Protein], pair: Lighting) -> str:
@@ -109,9 +104,4 @@ def _spectra_chart(proteins: Sequence[Protein], pair: Lighting) -> str:
     peaks_nm = [WAVELENGTHS_NM[curve.values.argmax()] for curve in curves]
     axes.set(xlim=(min(peaks_nm) - 90, max(peaks_nm) + 120), ylim=(0, 1.05))
     axes.figure.legend(frameon=False, loc="outside right upper", fontsize="small")
-    return _uri(axes)
-
-
-def _uri(axes: "Axes") -> str:
-    set_chart_fonts(axes.figure)
     return chart_uri(axes)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from seedsight.media.fonts import set_chart_fonts
 from seedsight.media.photos import encode_picture
 from seedsight.records.store import local_time, now
 from seedsight.sorting.results import percent_down
@@ -48,6 +49,7 @@ def new_chart(x_label: str, y_label: str, size_in: tuple[float, float] = (8.0, 2
 def chart_uri(axes: "Axes") -> str:
     """Return a chart as the `src` of an image."""
     content = io.BytesIO()
+    set_chart_fonts(axes.figure)
     axes.figure.canvas.print_figure(content, format="png", dpi=150)
     return _image_uri(content.getvalue(), "png")
 
