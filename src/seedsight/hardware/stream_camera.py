@@ -34,13 +34,14 @@ class StreamCamera:
         if not self._container.streams.video:
             raise HardwareError("it sends no video")
         self._stream = stream = self._container.streams.video[0]
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_FRAME_PIXELS:
             raise HardwareError(f"frames are larger than the limit of {MAX_FRAME_PIXELS // 10**6} MP")
         # Decoding several frames at once would hold each one back.
-        stream.thread_type = "SLICE"
+        codec.thread_type = "SLICE"
         self._rate_hz = float(stream.guessed_rate or stream.average_rate or 0)
         if settings.size_px is not None:
-            check_setting("size_px", settings.size_px, (stream.width, stream.height))
+            check_setting("size_px", settings.size_px, (codec.width, codec.height))
         if settings.frame_rate_hz is not None:
             check_setting("frame_rate_hz", float(settings.frame_rate_hz), self._rate_hz)
 
