@@ -65,4 +65,6 @@ def _entry(store: sqlite3.Connection, row: sqlite3.Row) -> HistoryEntry:
         lot = read_lot(store, row["name"])
         passes = "1 pass" if len(lot.passes) == 1 else f"{len(lot.passes)} passes"
         summary, simulated = f"{lot.clean:,} clean of {lot.kernels:,} kernels, {passes}", lot.simulated
+        if unfinished := sum(not one.finished for one in lot.passes):
+            summary += f", {unfinished} unfinished"
     return HistoryEntry(row["kind"], row["id"], row["name"], row["shift"], row["at"], summary, simulated)
