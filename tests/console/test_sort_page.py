@@ -10,6 +10,7 @@ from seedsight.records.lots import read_lot
 from seedsight.records.store import open_store
 from seedsight.sorting.rig_file import read_rig, write_rig
 
+PRESS = "buttons => buttons[0]?.click()"
 SOME = re.compile(r"^[1-9]")
 
 
@@ -19,7 +20,7 @@ def clear_alarms_until_sorting(page):
     for _ in range(PATIENCE_MS // 500):
         if sorting.count():
             return
-        button(page, "Clear alarm").evaluate_all("buttons => buttons[0]?.click()")
+        button(page, "Clear alarm").evaluate_all(PRESS)
         page.wait_for_timeout(500)
     raise AssertionError("the alarm never cleared")
 
@@ -54,6 +55,13 @@ def test_a_run_outlives_its_browser_and_its_alarms_show_on_every_page(visit, ser
     page.goto("/sort?rig=simulated")
     clear_alarms_until_sorting(page)
 
+    jammed = page.get_by_role("alert").filter(has_text="Stuck paddle alarm")
+    for _ in range(PATIENCE_MS // 1000):  # It shows only when that paddle is next told to move.
+        button(page, "Jam a paddle").click()
+        page.wait_for_timeout(1000)
+        if jammed.count():
+            break
+        page.get_by_role("alert").filter(has_not_text="Stuck").get_by_role("button").evaluate_all(PRESS)
     button(page, "Stop").click()
     expect(page.get_by_role("status")).to_contain_text("Stopped")
     with open_store(served.workspace) as store:
@@ -61,6 +69,9 @@ def test_a_run_outlives_its_browser_and_its_alarms_show_on_every_page(visit, ser
     assert [one.finished for one in lot.passes] == [True]
     expect(figure(page, "Clean")).to_have_text(f"{lot.clean:,}")
     expect(figure(page, "Reject")).to_have_text(f"{lot.kernels - lot.clean:,}")
+    expect(jammed).to_contain_text("clean bin again")
+    button(page, "Dismiss").click()
+    expect(jammed).to_be_hidden()
 
 
 def test_a_sorter_that_dies_raises_an_alarm(visit, served):

@@ -14,7 +14,6 @@ from seedsight.media.drawing import start_picture
 from seedsight.media.frames import Frame
 from seedsight.media.photos import encode_picture
 from seedsight.operation.calibrating import References, Step, calibrate_rig, rig_references
-from seedsight.operation.equipment import simulated_equipment
 from seedsight.operation.jog import JogResult, jog_gates
 from seedsight.operation.runs import Run, RunOptions, start_run
 from seedsight.simulation.faults import Fault, FaultKind
@@ -26,7 +25,11 @@ from seedsight.sorting.tally import Snapshot
 
 SHOW_EVERY_S = 0.2
 PAUSE, RESUME, CLEAR, CONTINUE = "pause", "resume", "clear", "continue"
-DEMO_FAULTS = {"Dim the lamp": FaultKind.LAMP, "Unplug the camera": FaultKind.UNPLUGGED}
+DEMO_FAULTS = {
+    "Dim the lamp": FaultKind.LAMP,
+    "Unplug the camera": FaultKind.UNPLUGGED,
+    "Jam a paddle": FaultKind.STUCK_PADDLE,
+}
 DEMO_FAULT_S = 3.0
 
 
@@ -72,8 +75,10 @@ def sort_lot(rig: Rig, folder: Path, options: RunOptions, link: Link) -> None:
             link.show(replace(view, snapshot=run.snapshot()))
     finally:
         run.stop()
-        run.wait()
-    link.show(replace(view, snapshot=run.snapshot()))
+        try:
+            run.wait()
+        finally:  # The gates' last report may raise an alarm.
+            link.show(replace(view, snapshot=run.snapshot()))
 
 
 def _obey(run: Run, order: str) -> None:
@@ -86,9 +91,6 @@ def _obey(run: Run, order: str) -> None:
 def calibrate(rig: Rig, save_to: Path | None, link: Link) -> None:
     """Wait for the operator before each step; or with `save_to`, for a simulated rig, do it all unasked."""
     references = rig_references(rig)
-    if rig.simulated and references.dark is None:
-        unlit = simulated_equipment(rig, faults=[Fault(FaultKind.LAMP, 0, size=0)])
-        references = replace(references, dark=unlit.open_frames)
     footages = {step: footage for step in Step if (footage := getattr(references, step))}
     view = CalibrationView()
     fullest = (0.0, b"")

@@ -59,14 +59,17 @@ def _alerts(console: Console) -> list[_Alert]:
     for rig, job in list(console.rigs.jobs.items()):
         if not isinstance(job.view, SortView):
             continue
+        dismiss = partial(console.rigs.dismiss, rig)
         if job.error:
             advice = "Stop the feeder, mend the cause, and start again."
-            dismiss = partial(console.rigs.dismiss, rig)
             alerts.append(_Alert(f"{rig} is not sorting", job.error, advice, True, "Dismiss", dismiss))
-        for alarm in job.view.snapshot.alarms if job.running and job.view.snapshot else ():
+        for alarm in job.view.snapshot.alarms if job.view.snapshot else ():
             title = f"{alarm.kind.replace('_', ' ').capitalize()} {'alarm' if alarm.rejects else 'warning'}"
             title += f" on {rig}"
-            if alarm.rejects:
+            if not job.running:
+                if alarm.spoils_bin:  # Stopping does not undo it.
+                    alerts.append(_Alert(title, alarm.message, alarm.advice, True, "Dismiss", dismiss))
+            elif alarm.rejects:
                 title, clear = f"{title}: everything goes to reject", partial(job.order, CLEAR)
                 alerts.append(_Alert(title, alarm.message, alarm.advice, True, "Clear alarm", clear))
             else:
