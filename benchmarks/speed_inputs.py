@@ -35,7 +35,7 @@ SIZES = {
     "drops": (60, 150, 1500),
     "kernels stored": (3000, 30_000, 300_000),
     "trays stored": (100, 1000, 10_000),
-    "trays filmed": (1, 2, 20),
+    "trays filmed": (1, 4, 40),
     "cells to seed": (1, 12, 120),
     "kernel photos": (4, 8, 80),
     "filters": (1, 10, 100),
