@@ -1,10 +1,13 @@
 import json
 
+import numpy as np
 import onnx
 import pytest
 
 from seedsight import Detector, SeedsightError
-from seedsight.detection.model_file import read_model, shipped_path
+from seedsight.detection import model_file
+from seedsight.detection.model_file import parse_model, read_model, shipped_path, with_info
+from seedsight.trays.inspection import TrayInspector
 
 
 def from_a_newer_version(graph):
@@ -29,6 +32,11 @@ def with_a_custom_operator(graph):
     graph.graph.node[-1].domain = "plug.in"
 
 
+def with_erased_weights(graph):
+    weights = graph.graph.initializer[0]
+    weights.raw_data = b"\xff" * len(weights.raw_data)
+
+
 def without_a_layer(graph):
     del graph.graph.node[2]
 
@@ -46,6 +54,7 @@ def with_another_class(graph):
         (with_weights_in_another_file, "other files"),
         (with_a_constant_in_another_file, "other files"),
         (with_a_custom_operator, "not a standard"),
+        (with_erased_weights, "not numbers"),
         (without_a_layer, "damaged"),
         (with_another_class, "damaged"),
     ],
@@ -63,6 +72,51 @@ def test_a_truncated_model_is_refused(tmp_path, kept_bytes):
     (tmp_path / "cut.onnx").write_bytes(shipped_path("belt").read_bytes()[:kept_bytes])
     with pytest.raises(SeedsightError, match=r"cut\.onnx: damaged"):
         Detector.load(tmp_path / "cut.onnx")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"format_version": float("inf")},
+        {"classes": ["one", "two"]},
+        {"seed_px": 1e30},
+        {"doubt": [0.6, 0.2]},
+        {"doubt": [-3, 9]},
+        {"class_offsets": [1e30]},
+        {"preprocessing": {"size_px": 1024}},
+        {"preprocessing": {"size_px": 14, "gamma": 1e30}},
+        {"preprocessing": {"size_px": 14, "grey": True}},
+        {"preprocessing": {"size_px": 14, "multiple_px": 1}},
+    ],
+    ids=str,
+)
+def test_absurd_metadata_is_refused_before_any_tray_is_judged(tmp_path, change):
+    graph = onnx.load(shipped_path("tray"))
+    graph.metadata_props[0].value = json.dumps(json.loads(graph.metadata_props[0].value) | change)
+    onnx.save(graph, tmp_path / "mine.onnx")
+    with pytest.raises(SeedsightError, match=r"mine\.onnx: damaged"):
+        TrayInspector.load(tmp_path / "mine.onnx")
+
+
+def with_a_bit_flipped(content, place):
+    return content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
+
+
+def test_a_saved_model_is_refused_once_any_bit_has_changed():
+    model = read_model(shipped_path("belt"))
+    content = with_info(model.content, model.info)
+    assert parse_model(content, "mine.onnx").info.threshold == 0.41
+    in_weights = np.random.default_rng(0).integers(0, len(content) - 100, 100).tolist()
+    for place in [*in_weights, content.index(b'"threshold":0.41') + 14, len(content) - 1]:
+        with pytest.raises(SeedsightError, match=r"mine\.onnx: damaged"):
+            parse_model(with_a_bit_flipped(content, place), "mine.onnx")
+
+
+def test_a_damaged_installation_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "belt.onnx").write_bytes(with_a_bit_flipped(shipped_path("belt").read_bytes(), 40_000))
+    monkeypatch.setattr(model_file, "_SHIPPED_FOLDER", tmp_path)
+    with pytest.raises(SeedsightError, match="install seedsight again"):
+        Detector.load()
 
 
 def test_the_shipped_weights_are_small_and_learnt_from_rendered_scenes():

@@ -8,8 +8,8 @@ import numpy as np
 
 from seedsight.detection.decoding import Decoded, decode_boxes, decode_centres, unmirror
 from seedsight.detection.detections import Detections
-from seedsight.detection.model_file import ModelFile, ModelInfo, read_model, shipped_path
-from seedsight.detection.runtime import Forward, open_runtime
+from seedsight.detection.model_file import ModelInfo, read_model, shipped_path
+from seedsight.detection.runtime import Forward, open_and_try
 from seedsight.detection.settling import lowest_useful_score, settle
 from seedsight.errors import InputError
 
@@ -35,9 +35,7 @@ class Detector:
             raise InputError(
                 f"{model.name} judges whole tray cells and cannot find seeds; use it with `tray`"
             )
-        forward = open_runtime(model, runtime, threads)
-        _try_out(model, forward)
-        return cls(model.info, forward, model.sha256)
+        return cls(model.info, open_and_try(model, runtime, threads), model.sha256)
 
     def single_view(self) -> "Detector":
         """The same model without mirrored views or a colour vote, for a quick look."""
@@ -103,14 +101,3 @@ class Detector:
             parts.append((boxes[own], scores[own], class_ids[own]))
         boxes, scores, class_ids = (np.concatenate(field) for field in zip(*parts, strict=True))
         return boxes, scores, class_ids
-
-
-def _try_out(model: ModelFile, forward: Forward) -> None:
-    """Run once, which also starts the runtime's threads, and check that the output suits the metadata."""
-    try:
-        output = forward(model.info.preprocessing.to_input([np.zeros((64, 64), np.uint8)]))
-        fields = output.shape[1 if model.info.output == "centres" else 2]
-    except Exception as error:  # the runtimes' errors share no base class
-        raise InputError(f"{model.name}: damaged, it does not run") from error
-    if fields != 5 + len(model.info.classes) or not np.isfinite(output).all():
-        raise InputError(f"{model.name}: damaged, its output does not match its description")

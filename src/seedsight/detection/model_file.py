@@ -8,8 +8,9 @@ from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from seedsight.detection.preprocessing import Preprocessing
@@ -18,10 +19,23 @@ from seedsight.errors import InputError
 FORMAT_VERSION = 2
 """Version 2 adds `fixed_size`, and lets a classifier have a `cell_px`."""
 METADATA_KEY = "seedsight"
+CHECKSUM_KEY = "seedsight_sha256"
+"""An entry of its own, so that releases which do not know it still open the file."""
 MAX_MODEL_BYTES = 1_000_000_000
+MAX_DETECTOR_SIZE_PX = 64
+"""Photos are enlarged until seeds have a detector's size, so a far larger one would exhaust the memory."""
+_BLANK_CHECKSUM = b"0" * 64
+_SHIPPED_FOLDER = Path(__file__).parent / "weights"
+_SHIPPED_SHA256 = {
+    "belt": "9e1ef7ca9f67d1d730d22291338ea82ed6f885b7e28be2dc263c9e6f2276af17",
+    "seeds": "4687442b7159e33e9d50d1996e882f975a7809a9695250cc95d9a428e8c1e1ee",
+    "tray": "8eedf479e2a772f089b63675475544c6b30f16ed2228ffb768b766b1b20a59d3",
+}
+"""These files hold no checksum. Adding one would change the digests by which stored files know them."""
 
 Job = Literal["count", "sort", "tray"]
 Output = Literal["centres", "boxes", "classes"]
+_Score = Annotated[float, Field(ge=0, le=1)]
 
 
 class Provenance(BaseModel):
@@ -40,14 +54,14 @@ class Provenance(BaseModel):
 class ModelInfo(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
     job: Job
     network: str
     output: Output
     """What the graph returns for a batch; see `decoding`. "classes" is one row of logits a picture."""
     classes: tuple[str, ...] = Field(min_length=1)
     preprocessing: Preprocessing
-    seed_px: float = Field(gt=0)
+    seed_px: float = Field(gt=0, le=100_000)
     """The seed size expected in a photo when none is given."""
     fixed_size: bool = False
     """The model cannot tell a seed's size, so `seed_px` is taken for every photo."""
@@ -56,20 +70,24 @@ class ModelInfo(BaseModel):
     tray_cells: int | None = Field(default=None, ge=1)
     """The cells of the trays for which `cell_px` holds, if known."""
     threshold: float = Field(default=0.5, gt=0, lt=1)
-    class_offsets: tuple[float, ...] = ()
+    class_offsets: tuple[Annotated[float, Field(ge=-10, le=10)], ...] = ()
     """Added to the log odds of each class's scores, so that one threshold suits them all."""
     colour_votes: bool = False
     """Seeds of one colour in a photo agree on their class."""
-    doubt: tuple[float, float] | None = None
+    doubt: tuple[_Score, _Score] | None = None
     """The range of scores that is reported as unsure, for jobs that can say so."""
     mirrored: bool = False
     """Average over the picture and its mirror images, which is slower and steadier."""
     provenance: Provenance = Provenance()
 
     @model_validator(mode="after")
-    def _one_offset_a_class(self) -> "ModelInfo":
+    def _consistent(self) -> "ModelInfo":
         if len(self.class_offsets) not in (0, len(self.classes)):
             raise ValueError("there must be one offset for each class")
+        if self.doubt and self.doubt[0] > self.doubt[1]:
+            raise ValueError("doubt must go from the lower score to the higher")
+        if self.output != "classes" and self.preprocessing.size_px > MAX_DETECTOR_SIZE_PX:
+            raise ValueError(f"a detector's size_px may be at most {MAX_DETECTOR_SIZE_PX}")
         return self
 
 
@@ -85,7 +103,7 @@ class ModelFile:
 
 
 def shipped_path(name: Literal["belt", "seeds", "tray"]) -> Path:
-    return Path(__file__).parent / "weights" / f"{name}.onnx"
+    return _SHIPPED_FOLDER / f"{name}.onnx"
 
 
 def read_model(path: Path | str) -> ModelFile:
@@ -93,9 +111,13 @@ def read_model(path: Path | str) -> ModelFile:
     try:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_MODEL_BYTES / 1e9:g} GB for a model")
-        return parse_model(path.read_bytes(), str(path))
+        model = parse_model(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    digest = _SHIPPED_SHA256.get(path.stem) if path.parent == _SHIPPED_FOLDER else None
+    if digest and model.sha256 != digest and CHECKSUM_KEY.encode() not in model.content:
+        raise InputError(f"{path}: damaged, it is not the file that was shipped; install seedsight again")
+    return model
 
 
 def parse_model(content: bytes, name: str) -> ModelFile:
@@ -104,32 +126,52 @@ def parse_model(content: bytes, name: str) -> ModelFile:
     onnx = _onnx_messages()
     try:
         graph = onnx.ModelProto.FromString(content)
-        metadata = json.loads({entry.key: entry.value for entry in graph.metadata_props}[METADATA_KEY])
+        entries = {entry.key: entry.value for entry in graph.metadata_props}
+        metadata = json.loads(entries[METADATA_KEY])
         version = int(metadata["format_version"])
-    except (DecodeError, KeyError, TypeError, ValueError, RecursionError) as error:
+    except (DecodeError, KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{name}: damaged, or not a seedsight model") from error
     if version > FORMAT_VERSION:
         raise InputError(f"{name}: made by a newer seedsight (model format {version}); upgrade to use it")
+    if CHECKSUM_KEY in entries and not _matches(content, entries[CHECKSUM_KEY]):
+        raise InputError(f"{name}: damaged, it has changed since it was saved; copy it again from its source")
     for part in _parts(graph):
         if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location):
             raise InputError(f"{name}: refers to other files, which a model may not do")
         if isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx"):
             raise InputError(f"{name}: uses {part.op_type}, which is not a standard ONNX operator")
+    # Older models have no checksum, and a runtime can turn such weights into ordinary-looking scores.
+    for weights in (one.raw_data for one in graph.graph.initializer if one.data_type == one.FLOAT):
+        if not np.isfinite(np.frombuffer(weights, "<f4", len(weights) // 4)).all():
+            raise InputError(f"{name}: damaged, some of its weights are not numbers")
     try:
         return ModelFile(name, ModelInfo.model_validate(metadata), content)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{name}: damaged ({'.'.join(map(str, first['loc']))}: {first['msg']})") from error
+        key = ".".join(map(str, first["loc"])) or "metadata"
+        raise InputError(f"{name}: damaged ({key}: {first['msg']})") from error
 
 
 def with_info(content: bytes, info: ModelInfo) -> bytes:
-    """The same ONNX graph with this metadata."""
+    """The same ONNX graph with this metadata and a checksum."""
     import onnx
 
     graph = onnx.load_model_from_string(content)
     info = info.model_copy(update={"format_version": FORMAT_VERSION})
-    onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
-    return graph.SerializeToString()
+    entries = {METADATA_KEY: info.model_dump_json(), CHECKSUM_KEY: _BLANK_CHECKSUM.decode()}
+    onnx.helper.set_model_props(graph, entries)
+    before, _, after = graph.SerializeToString().rpartition(_BLANK_CHECKSUM)
+    return before + hashlib.sha256(before + after).hexdigest().encode() + after
+
+
+def _matches(content: bytes, checksum: str | bytes) -> bool:
+    """The checksum covers every byte of the file but its own. Protobuf gives broken text as bytes."""
+    if not isinstance(checksum, str):
+        return False
+    start, view = content.rfind(checksum.encode()), memoryview(content)
+    digest = hashlib.sha256(view[:start])
+    digest.update(view[start + len(checksum) :])
+    return digest.hexdigest() == checksum
 
 
 @cache

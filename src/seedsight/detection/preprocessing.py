@@ -14,7 +14,7 @@ class Preprocessing(BaseModel):
 
     size_px: float = Field(ge=4, le=1024)
     """The size at which the network sees a seed, or the side of a classifier's picture."""
-    gamma: float = Field(default=0.5, gt=0)
+    gamma: float = Field(default=0.5, ge=0.1, le=4)
     """Below 1 it lifts dim seeds off a dark background."""
     grey: bool = False
     antialias: bool = True

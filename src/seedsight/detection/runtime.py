@@ -43,6 +43,21 @@ def open_runtime(model: ModelFile, runtime: str | None = None, threads: int | No
     return openers[runtime](model, threads)
 
 
+def open_and_try(model: ModelFile, runtime: str | None = None, threads: int | None = None) -> Forward:
+    """Also run once, which starts the runtime's threads, and check that the output suits the metadata."""
+    forward, info = open_runtime(model, runtime, threads), model.info
+    whole = info.output == "classes"
+    side_px = round(info.preprocessing.size_px) if whole else 68  # it needs padding, so that is tried too
+    try:
+        output = forward(info.preprocessing.to_input([np.zeros((side_px, side_px), np.uint8)]))
+        fields = output.shape[2 if info.output == "boxes" else 1]
+    except Exception as error:  # the runtimes' errors share no base class
+        raise InputError(f"{model.name}: damaged, it does not run") from error
+    if fields != len(info.classes) + (0 if whole else 5) or not np.isfinite(output).all():
+        raise InputError(f"{model.name}: damaged, its output does not match its description")
+    return forward
+
+
 def default_runtime(model: ModelFile) -> str:
     """OpenVINO is faster on x86 but slower to start, which pays only on a belt."""
     on_x86 = platform.machine().lower() in ("x86_64", "amd64")

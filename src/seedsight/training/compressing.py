@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from seedsight.detection.model_file import read_model
+from seedsight.detection.runtime import open_and_try
 from seedsight.errors import InputError, SeedsightError
 from seedsight.files import refuse_existing
 from seedsight.labels.labelled import LabelSet
@@ -60,6 +61,7 @@ def quantise_model(
     """Write an INT8 copy, unless its decisions on the validation photos differ from the model's."""
     refuse_existing(lesson.out, lesson.overwrite)
     model = read_model(path)
+    open_and_try(model, runtime)
     if "int8" in NetworkName.parse(model.info.network):
         raise InputError(f"{path} is INT8 already")
     training, validation = lesson.read_split()

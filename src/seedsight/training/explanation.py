@@ -12,7 +12,7 @@ from seedsight.detection.classifier import Classifier
 from seedsight.detection.detector import Detector
 from seedsight.detection.matching import by_overlap
 from seedsight.detection.model_file import read_model
-from seedsight.detection.runtime import open_runtime
+from seedsight.detection.runtime import open_and_try
 from seedsight.detection.sizing import estimate_seed_px
 from seedsight.errors import InputError
 from seedsight.labels.scene import Scene
@@ -65,8 +65,8 @@ class Explainer:
     def __init__(self, path: Path, layers: Sequence[str] = (), class_name: str | None = None) -> None:
         """`layers` may be ["all"]. Without a class, the model's own answer is explained."""
         model = read_model(path)
+        self._forward = open_and_try(model, "onnxruntime")
         self.info, self._network, self._layers = model.info, rebuilt(model), list(layers)
-        self._forward = open_runtime(model, "onnxruntime")
         self._one_look_at_a_time = threading.Lock()  # a look hooks into the shared network
         names = [name.casefold() for name in self.info.classes]
         if class_name is not None and class_name.casefold() not in names:

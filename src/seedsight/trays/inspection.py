@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from seedsight.detection.classifier import Classifier
 from seedsight.detection.detector import Detector
 from seedsight.detection.model_file import ModelFile, ModelInfo, read_model, shipped_path
-from seedsight.detection.runtime import Forward, open_runtime
+from seedsight.detection.runtime import Forward, open_and_try
 from seedsight.errors import InputError
 from seedsight.media.depth import check_pixels
 from seedsight.trays.cells import COUNTED_STATES, UNSURE, TrayResult, seeds_meant_by, states_for
@@ -42,7 +42,7 @@ class TrayInspector:
     ) -> "TrayInspector":
         """Open a model made by `seedsight train --job tray`, or the shipped one for maize."""
         model = read_model(shipped_path("tray") if path is None else path)
-        return cls(model, open_runtime(model, runtime, threads), shipped=path is None)
+        return cls(model, open_and_try(model, runtime, threads), shipped=path is None)
 
     @property
     def classes(self) -> tuple[str, ...]:
