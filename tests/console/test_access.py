@@ -26,6 +26,7 @@ DOORS = [
     ("GET", "/pictures/unknown/1", {}, 204),
     ("GET", "/reports/lot?name=unknown", {}, 404),
     ("POST", "/uploads?name=a.jpg", {}, 200),
+    ("POST", "/uploads/count", {}, 422),
     ("GET", SOCKET.replace("websocket", "polling"), {}, 200),
     ("GET", SOCKET, UPGRADE, 101),
 ]

@@ -70,11 +70,11 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
         expect(page.get_by_alt_text(f"the {side} model makes")).not_to_have_attribute("data-width", "0")
     assert saved().model is None
 
+    trays_page = visit("/trays")
     button(page, "Adopt the new model").click()
     expect(page.get_by_text("The new model is in use")).to_be_visible()
     assert read_model(saved().model).info.provenance.training_pictures == 3
     assert latest_comparison(saved()).photos == order[3:]
-    trays_page = visit("/trays")
     expect(trays_page.locator(".q-select")).to_contain_text("Chilli <b>")
     button(page, "Go back").click()
     expect(trays_page.locator(".q-select")).to_contain_text("shipped model")
@@ -82,13 +82,20 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
     assert saved().model is None
 
 
-def test_a_large_crop_is_listed_a_page_at_a_time(visit, as_upload):
+def test_a_large_crop_is_listed_a_page_at_a_time(visit, served, as_upload):
     page = visit("/teach")
     page.get_by_label("Name").fill("Many")
     button(page, "Create").click()
     expect(page.get_by_text("No photos yet")).to_be_visible()
-    add_photos(page, *(as_upload(f"{n}.jpg", np.full((64, 64, 3), 20 * n, np.uint8)) for n in range(9)))
+    page.wait_for_function("window.did_handshake")
+    page.evaluate("window.socket.emit = () => {}; 0")  # as when the connection has broken unnoticed
+    photos = [as_upload(f"{n}.jpg", np.full((64, 64, 3), 20 * n, np.uint8)) for n in range(9)]
+    add_photos(page, *photos, as_upload("cut.jpg", b"\xff\xd8"))
     expect(page.get_by_text("1 to 8 of 9")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("cut.jpg: ")).to_be_visible()
+    button(page, "OK").click()
+    expect(page.get_by_text("cut.jpg: ")).to_be_hidden()
     button(page, "More").click()
     expect(page.locator(".entry")).to_have_text([re.compile("8.jpg")])
     page.locator(".entry").click()
@@ -96,6 +103,15 @@ def test_a_large_crop_is_listed_a_page_at_a_time(visit, as_upload):
     button(page, "Remove photo").click()
     button(page, "Remove").click()
     expect(page.locator(".entry")).to_have_count(8)
+
+    expect(page.get_by_role("heading", name="0.jpg")).to_be_visible()
+    button(page, "Marks are right").click()
+    expect(page.get_by_role("heading", name="1.jpg")).to_be_visible()
+    button(page, "Marks are right").dispatch_event("click", {"detail": 2})  # a double click's second half
+    next(served.workspace.glob("crops/*/photos/7.jpg")).unlink()
+    page.locator(".entry", has_text="7.jpg").click()
+    expect(page.get_by_text("Restore the photo, or remove it.")).to_be_visible()
+    expect(page.get_by_text("So far: 1.")).to_be_visible()
 
 
 def test_a_plain_install_in_an_empty_workspace_says_what_to_do(browser, tmp_path):

@@ -1,14 +1,17 @@
 """The table of counted photos, which every browser shares: a phone can fill it and a laptop download it."""
 
+import re
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from seedsight.console import uploads
 from seedsight.console.workspace import Workspace, new_dated_folder
 from seedsight.counting.counter import GLOW_CLASSES, SeedCounter
 from seedsight.counting.job import CountJob, CountOptions
+from seedsight.counting.pairs import is_half_of_a_pair
 from seedsight.counting.ratios import RatioTest, check_ratio, parse_ratio
 from seedsight.counting.report import SEED_COLUMNS, PhotoReport, count_columns, seed_rows
 from seedsight.files import write_csv
@@ -31,7 +34,7 @@ class CountTable:
         """Count uploads. A white-light and a fluorescence photo that come together are paired by name."""
         with self._lock:
             folder = self._folder = self._folder or new_dated_folder(self._workspace.counts)
-            kept = [uploads.keep(photo, folder / "photos") for photo in photos]
+            kept = _keep_paired(photos, folder / "photos")
             job = CountJob(counter, kept, CountOptions(out=new_dated_folder(folder / "marked")))
             for _, outcome in map_photos(job.count_one, job.photos):
                 if isinstance(outcome, Failure):
@@ -91,3 +94,20 @@ class CountTable:
 
     def _path(self, name: str) -> Path:
         return (self._folder or self._workspace.new_scratch()) / name
+
+
+def _keep_paired(photos: list[Path], folder: Path) -> list[Path]:
+    """A pair with a name that is taken becomes a-2_BF and a-2_FL, which still pair."""
+    samples: dict[str, list[tuple[Path, str]]] = defaultdict(list)
+    for photo in filter(is_half_of_a_pair, photos):
+        sample = re.sub(r"[_ .-][^_ .-]+$", "", photo.stem)
+        samples[sample.casefold()].append((photo, sample))
+    wanted: dict[Path, Path] = {}
+    for halves in samples.values():
+        for number in count(1):
+            mark = f"-{number}" if number > 1 else ""
+            paths = {half: folder / f"{name}{mark}{half.name.removeprefix(name)}" for half, name in halves}
+            if not any(path.exists() for path in paths.values()):
+                wanted |= paths
+                break
+    return [uploads.keep(photo, wanted.get(photo, folder / photo.name)) for photo in photos]

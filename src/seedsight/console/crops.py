@@ -3,6 +3,7 @@
 import shutil
 import threading
 from collections.abc import Callable
+from itertools import chain, count
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -10,13 +11,14 @@ from pydantic import Field
 
 from seedsight.console import uploads
 from seedsight.console.marks import Marks, TaughtJob, propose_marks
-from seedsight.console.workspace import Record, Workspace, read_record
+from seedsight.console.workspace import Record, Workspace, numbered_folders, read_record
 from seedsight.errors import InputError
 from seedsight.labels.coco import write_coco
 from seedsight.labels.copies import find_identical
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.yolo import write_yolo
 from seedsight.media.batch import Failure, map_photos
+from seedsight.media.photos import photos_among
 
 EXPORTS = {"YOLO": write_yolo, "COCO": write_coco}
 MODEL_NAME = "model.onnx"
@@ -49,6 +51,9 @@ class Crop:
     def lesson_folder(self, lesson: int) -> Path:
         return self.folder / "lessons" / str(lesson)
 
+    def lessons(self) -> list[int]:
+        return numbered_folders(self.folder / "lessons")
+
     def photo(self, name: str) -> Path:
         return self.folder / "photos" / name
 
@@ -56,25 +61,37 @@ class Crop:
         """Photos still to check, least certain first, and then the checked ones."""
         return dict(sorted(self.marks.items(), key=lambda it: (it[1].use != "unchecked", -it[1].uncertainty)))
 
+    def unmarked(self) -> list[str]:
+        """Photos whose marks were deleted, or that were waiting for them when a console was killed."""
+        return [photo.name for photo in photos_among(self._photos()) if photo.name not in self.marks]
+
     def add(self, photos: list[Path]) -> list[str]:
-        """Take uploads and have the model mark them. Return a line for each that was left out."""
+        """Take uploads, and have the model mark what is unmarked. Return a line for each that is left out."""
         problems = []
         with self._lock:
-            added = {uploads.keep(upload, self.folder / "photos"): upload.name for upload in photos}
-            for first, *twins in find_identical([*map(self.photo, self.marks), *added]):
+            earlier = self._photos()
+            # An export keeps its class names in classes.txt.
+            taken = {"classes", *(path.stem.casefold() for path in (*earlier, *map(Path, self.marks)))}
+            added = {uploads.keep(it, self.photo(_own_name(it, taken))): it.name for it in photos}
+            for first, *twins in find_identical([*earlier, *added]):
                 for twin in (twin for twin in twins if twin in added):
                     problems.append(f"{added.pop(twin)}: this crop has that photo already, as {first.name}")
                     twin.unlink()
-        for failure in self._propose([photo.name for photo in added]):
+            unmarked = self.unmarked()
+        for failure in self._propose(unmarked):
             problems.append(failure.message)
-            failure.path.unlink()
+            if failure.path in added:
+                failure.path.unlink()
         return problems
 
-    def edit(self, name: str, change: Callable[[Marks], Marks]) -> None:
+    def edit(self, name: str, change: Callable[[Marks], Marks]) -> tuple[Marks, Marks]:
+        """Return the marks before and after."""
         with self._lock:
             if name not in self.marks:
                 raise InputError(f"{name} has been removed.")
-            self._store(name, change(self.marks[name]))
+            before = self.marks[name]
+            self._store(name, change(before))
+            return before, self.marks[name]
 
     def confirm(self, name: str) -> None:
         """A photo's use is settled once, so that no model has learnt from one that later judges it."""
@@ -91,8 +108,8 @@ class Crop:
     def remove(self, name: str) -> None:
         with self._lock:
             if name in self.marks:
-                self._marks_file(name).unlink()
-                self.photo(name).unlink()
+                self.photo(name).unlink(missing_ok=True)
+                self._marks_file(name).unlink(missing_ok=True)
                 self.marks = {other: marks for other, marks in self.marks.items() if other != name}
                 self.version += 1
 
@@ -121,6 +138,9 @@ class Crop:
         if failures := self._propose([name for name in self.marks if self._untouched(name)]):
             raise InputError(failures[0].message)
 
+    def _photos(self) -> list[Path]:
+        return sorted(self.folder.glob("photos/[!.]*"))
+
     def _untouched(self, name: str) -> bool:
         marks = self.marks.get(name)
         return marks is None or (marks.use == "unchecked" and not marks.edited)
@@ -145,13 +165,32 @@ class Crop:
         self.version += 1
 
 
+def _own_name(upload: Path, taken: set[str]) -> str:
+    """Label files find a photo by its stem in any letter case, and only if it is named as a photo."""
+    name = Path(upload.name if photos_among([upload]) else f"{upload.name}.jpg")
+    stems = chain([name.stem], (f"{name.stem}-{number}" for number in count(2)))
+    stem = next(stem for stem in stems if stem.casefold() not in taken)
+    taken.add(stem.casefold())
+    return stem + name.suffix
+
+
 class Crops:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        crops = (
-            Crop(path.parent) for path in workspace.crops.glob("*/crop.json") if path.parent.name.isdecimal()
-        )
-        self.all = {crop.number: crop for crop in sorted(crops, key=lambda crop: crop.number)}
+        self.all: dict[int, Crop] = {}
+        self.unreadable: dict[int, str] = {}
+        """Why, by the crop's number. Such a crop must not keep the console from sorting."""
+        for number in numbered_folders(workspace.crops):
+            try:
+                self.all[number] = Crop(workspace.crops / str(number))
+            except InputError as error:
+                advice = "Restore that file, and start the console again."
+                self.unreadable[number] = f"Crop {number} cannot be read: {error}. {advice}"
+
+    def find(self, number: int) -> Crop:
+        if number not in self.all:
+            raise InputError(self.unreadable.get(number, f"There is no crop {number} in the workspace."))
+        return self.all[number]
 
     def create(self, name: str, job: TaughtJob, kinds: str = "") -> Crop:
         """`kinds` names the classes of loose seed, with commas between them."""
@@ -164,8 +203,7 @@ class Crops:
             raise InputError(f"There is a crop called {name.strip()} already.")
         named = {kind.strip().casefold(): kind.strip() for kind in kinds.split(",") if kind.strip()}
         classes = tuple(named.values()) if named and job == "count" else ("seed",)
-        taken = (int(path.name) for path in self._workspace.crops.glob("*") if path.name.isdecimal())
-        folder = self._workspace.crops / str(max(taken, default=0) + 1)
+        folder = self._workspace.crops / str(max(numbered_folders(self._workspace.crops), default=0) + 1)
         CropRecord(name=name.strip(), job=job, classes=classes).save(folder / "crop.json")
         crop = self.all[int(folder.name)] = Crop(folder)
         return crop
@@ -180,7 +218,9 @@ class Crops:
         """The model that the Trays or Count page uses, or None for the shipped one."""
         number = self.chosen(job)
         if number and number not in self.all:
-            raise InputError("The chosen crop is no longer in the workspace. Choose another.")
+            raise InputError(
+                self.unreadable.get(number, "The chosen crop is no longer in the workspace. Choose another.")
+            )
         return self.all[number].model if number else None
 
     def adopt(self, crop: Crop, lesson: int) -> None:

@@ -75,7 +75,7 @@ def compared_picture(folder: Path, side: str, index: int) -> Path:
 
 
 def latest_comparison(crop: Crop) -> Comparison | None:
-    files = sorted(crop.folder.glob(f"lessons/*/{_COMPARISON}"), key=lambda path: int(path.parent.name))
+    files = [path for lesson in crop.lessons() if (path := crop.lesson_folder(lesson) / _COMPARISON).exists()]
     return read_record(files[-1], Comparison) if files else None
 
 
@@ -99,7 +99,7 @@ class Lessons:
         shown = [photo.path for photo in kept_out.photos] or [*map(crop.photo, unchecked[:UNCHECKED_SHOWN])]
         if not shown:
             raise InputError("Add one more photo, on which to compare the old model and the new.")
-        lesson = 1 + max((int(path.name) for path in crop.folder.glob("lessons/[0-9]*")), default=0)
+        lesson = 1 + max(crop.lessons(), default=0)
         threads = max(1, min(usable_cores() - self._workers.any_urgent, MAX_THREADS))
         view, folder = LessonView(crop.number), crop.lesson_folder(lesson)
         task = _Task(view, crop.record.job, folder, training, kept_out, shown, crop.model, minutes, threads)

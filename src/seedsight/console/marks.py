@@ -8,6 +8,7 @@ import numpy as np
 from seedsight.console.models import seed_counter, tray_inspector
 from seedsight.console.workspace import Record
 from seedsight.detection.detections import box_sizes_px
+from seedsight.errors import InputError
 from seedsight.labels.labelled import LabelledPhoto
 from seedsight.media.photos import read_photo, read_photo_size
 from seedsight.trays.grid import GridError
@@ -60,6 +61,12 @@ class Marks(Record):
 
     def cleared(self) -> Self:
         return self.model_copy(update={"seeds": [], "edited": True})
+
+    def undone(self, before: Self, after: Self) -> Self:
+        """Take back the change from `before` to `after`, unless that would take back later work too."""
+        if self.seeds != after.seeds:
+            raise InputError("These marks were changed in another browser since, so Undo would lose that.")
+        return before.model_copy(update={"use": self.use})
 
 
 def propose_marks(photo: Path, job: TaughtJob, classes: tuple[str, ...], model: Path | None) -> Marks:

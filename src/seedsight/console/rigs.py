@@ -87,7 +87,7 @@ class Rigs:
         self._equipment[name] = equipment
 
     def _files(self) -> dict[str, Path]:
-        files = (path for path in self._workspace.rigs.iterdir() if not path.name.startswith("."))
+        files = self._workspace.rigs.glob("[!.]*")
         return {path.stem: path for path in files if path.suffix.lower() == ".toml"}
 
     def _file(self, name: str) -> Path:

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from seedsight.console import uploads
 from seedsight.console.access import UPLOAD_PATH
+from seedsight.console.intake import Place
 from seedsight.console.pages.calibration import calibration_page
 from seedsight.console.pages.count import count_page
 from seedsight.console.pages.frame import frame
@@ -100,6 +101,15 @@ def _add_files(app: FastAPI, console: Console) -> None:
             return PlainTextResponse(await uploads.receive(workspace, name, size_bytes, request.stream()))
         except (SeedsightError, OSError, ClientDisconnect) as error:
             return PlainTextResponse(workspace.shorten(error), 400)
+
+    @app.post(UPLOAD_PATH + "/{place}")
+    async def hand_over(place: Place, tickets: list[str]) -> Response:
+        """Not an event of the page, which a broken connection would lose without a word."""
+        try:
+            console.add_photos(place, uploads.claim(workspace, tickets))
+        except (SeedsightError, OSError) as error:
+            return PlainTextResponse(workspace.shorten(error), 400)
+        return Response()
 
     @app.get("/pictures/{client_id}/{element_id}")
     def picture(client_id: str, element_id: int) -> Response:

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,7 @@ def run_console(options: ServeOptions, on_ready: Callable[[Access], None]) -> No
         suppress(KeyboardInterrupt),
         _listen(options.host, options.port) as listener,
         open_workspace(options.workspace) as workspace,
+        ExitStack() as after_jobs,
         Workers() as workers,
     ):
         # NiceGUI would keep its storage, and the libraries' threads their priority, from their import.
@@ -49,7 +50,9 @@ def run_console(options: ServeOptions, on_ready: Callable[[Access], None]) -> No
             host if is_loopback(host) else options.host, port, token, int(options.max_upload_mb * 1e6)
         )
         app = FastAPI(openapi_url=None)
-        mount_console(app, Console(workspace, workers, access, options.demo, options.line))
+        console = Console(workspace, workers, access, options.demo, options.line)
+        after_jobs.callback(console.finish)
+        mount_console(app, console)
         app.add_middleware(Guard, access)
         on_ready(access)
         config = uvicorn.Config(app, log_level="warning", proxy_headers=False, timeout_graceful_shutdown=2)

@@ -1,12 +1,16 @@
 """Everything that the pages share, and that outlives them."""
 
+from collections import defaultdict
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from seedsight.console.access import Access
 from seedsight.console.counts import CountTable
 from seedsight.console.crops import Crops
+from seedsight.console.intake import Intake, Place
 from seedsight.console.lessons import Lessons
+from seedsight.console.models import seed_counter, tray_inspector
 from seedsight.console.rigs import Rigs
 from seedsight.console.samples import prepare_rig, sample_photo
 from seedsight.console.tray_jobs import SeedingLine
@@ -25,9 +29,34 @@ class Console:
         source = line or (SIMULATED_LINE if demo else str(workspace.line))
         self.line = SeedingLine(workspace, workers, self.trays, source)
         self.counts, self.crops, self.lessons = CountTable(workspace), Crops(workspace), Lessons(workers)
+        self.intakes: dict[Place, Intake] = defaultdict(Intake)
         self._sample_seeds = count(1)
+        for crop in self.crops.all.values():
+            if unmarked := crop.unmarked():
+                self.intakes[crop.number].start(len(unmarked), partial(crop.add, []))
         if demo:
             prepare_rig(workspace, self.rigs)
 
-    def sample(self, job: str) -> Path:
+    def add_photos(self, place: Place, photos: list[Path], simulated: bool = False) -> None:
+        """Return at once. The model that is chosen now judges them, also if they must wait their turn."""
+        if isinstance(place, int):
+            self.intakes[place].start(len(photos), partial(self.crops.find(place).add, photos))
+            return
+        model = self.crops.model_for(place)
+
+        def work() -> list[str]:
+            if place == "tray":
+                return self.trays.add(photos, tray_inspector(model), simulated)
+            self.counts.add(photos, seed_counter(model))
+            return []  # The table lists those that failed.
+
+        self.intakes[place].start(len(photos), work)
+
+    def sample(self, place: Place) -> Path:
+        job = self.crops.find(place).record.job if isinstance(place, int) else place
         return sample_photo(self.workspace, job, next(self._sample_seeds))
+
+    def finish(self) -> None:
+        """Wait for the photos that have arrived."""
+        for intake in self.intakes.values():
+            intake.finish()

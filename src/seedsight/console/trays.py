@@ -1,6 +1,5 @@
 """Inspecting, correcting and planning the workspace's trays."""
 
-import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -54,7 +53,7 @@ class Tray:
 
     def picture(self, marked: bool) -> tuple[bytes, float] | None:
         """A JPEG and its scale."""
-        picture = _preview(self.photo) if self.photo and self.stored.picture else self.stored.picture
+        picture = preview(self.photo) if self.photo and self.stored.picture else self.stored.picture
         if picture is None:
             return None
         pixels = mark_tray(picture.pixels, self.result, picture.scale) if marked and self.result else None
@@ -80,7 +79,6 @@ class ShiftSoFar:
 class Trays:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._adding = threading.Lock()
         self.version = 0
         """It rises with every change made here. The line stores its own trays."""
 
@@ -97,23 +95,27 @@ class Trays:
         path = self._workspace.machine_file
         return read_machine(path) if path.exists() else None
 
-    def add(self, photos: list[Path], inspector: TrayInspector, simulated: bool = False) -> list[LineEvent]:
-        """Inspect and store uploads. One without a clear grid is stored too, so that it can be mended."""
-        workspace, layout, events = self._workspace, self.layout(), []
-        with self._adding, open_store(workspace.store) as store:
+    def add(self, photos: list[Path], inspector: TrayInspector, simulated: bool = False) -> list[str]:
+        """Inspect and store uploads, and return a line for each problem that the page would not show.
+
+        A tray without a clear grid is stored too, so that it can be mended.
+        """
+        workspace, layout, target, events = self._workspace, self.layout(), self._workspace.choices.target, []
+        with open_store(workspace.store) as store:
             log = ShiftLog(store, self.shift_name(simulated), inspector.sha256, simulated=simulated)
             folder = new_dated_folder(workspace.trays)
 
             def inspect(photo: Path) -> LineEvent:
-                event = LineEvent("", photo.relative_to(workspace.root).as_posix(), picture=_preview(photo))
+                event = LineEvent("", photo.relative_to(workspace.root).as_posix(), picture=preview(photo))
                 try:
-                    result = inspector.inspect(photo, layout=layout, target=workspace.choices.target)
+                    result = inspector.inspect(photo, layout=layout, target=target)
                 except InputError as error:
                     cause = workspace.shorten(error).removeprefix(f"{photo.name}: ")
                     return replace(event, problem=f"{photo.name}: {cause}")
                 return replace(event, result=self._oriented(result))
 
-            for photo, outcome in map_photos(inspect, [uploads.keep(photo, folder) for photo in photos]):
+            kept = [uploads.keep(photo, folder / photo.name) for photo in photos]
+            for photo, outcome in map_photos(inspect, kept):
                 if isinstance(outcome, Failure):
                     photo.unlink()
                     events.append(LineEvent(photo.stem, "", problem=workspace.shorten(outcome.message)))
@@ -122,7 +124,8 @@ class Trays:
                     log.add(events[-1])
                 if len(events) % SHOWN_EVERY == 0 or len(events) == len(photos):
                     self.version += 1
-        return events
+        unseen = events[:-1] if events[-1].picture else events  # The newest tray shows its own problem.
+        return [f"Not inspected: {event.problem}" for event in unseen if event.result is None]
 
     def newest(self) -> int | None:
         with open_store(self._workspace.store) as store, suppress(InputError):
@@ -185,7 +188,7 @@ class Trays:
         return result
 
 
-def _preview(photo: Path) -> TrayPicture:
-    pixels, scale = read_reduced_photo(photo, SHOWN_SIDE_PX // 2)
-    pixels, shrink = start_picture(pixels, SHOWN_SIDE_PX)
+def preview(photo: Path, side_px: int = SHOWN_SIDE_PX) -> TrayPicture:
+    pixels, scale = read_reduced_photo(photo, side_px // 2)
+    pixels, shrink = start_picture(pixels, side_px)
     return TrayPicture(pixels, scale * shrink)

@@ -1,4 +1,4 @@
-"""Receiving photos. Each lands in a scratch folder of its own, until a page takes it."""
+"""Receiving photos. Each lands in a scratch folder of its own, until the whole drop is handed over."""
 
 import os
 import re
@@ -11,6 +11,7 @@ import anyio
 from seedsight.console.workspace import Workspace, free_path
 from seedsight.errors import InputError
 from seedsight.files import atomic_path
+from seedsight.media.photos import walk_files
 
 MAX_NAME_BYTES = 200
 RESERVED_BYTES = 500_000_000
@@ -19,7 +20,11 @@ RESERVED_BYTES = 500_000_000
 
 def file_name(given: str) -> str:
     """The name that a browser gave, without folders or anything else that a file system acts on."""
-    name = re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", given)[-1]).strip(". ") or "photo"
+    name = re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", given)[-1])
+    if not name.startswith(
+        ("._", ".DS_Store")
+    ):  # A Mac's own files stay hidden, so `claim` passes over them.
+        name = name.strip(". ") or "photo"
     if os.name == "nt":
         name = re.sub(r'(?i)[<>:"|?*]|^(?=(con|prn|aux|nul|com\d|lpt\d)\b)', "_", name)
     if len(name.encode()) > MAX_NAME_BYTES:
@@ -41,17 +46,20 @@ async def receive(workspace: Workspace, name: str, size_bytes: int, chunks: Asyn
 
 
 def claim(workspace: Workspace, tickets: Iterable[str]) -> list[Path]:
+    """The uploaded files, without system files such as Thumbs.db."""
     files: list[Path] = []
     for ticket in tickets:
         if not (re.fullmatch("[0-9a-f]{32}", ticket) and (workspace.scratch / ticket).is_dir()):
             raise InputError("an upload was lost; add the photos again")
-        files += (workspace.scratch / ticket).iterdir()
+        files += walk_files(workspace.scratch / ticket)
+    if not files:
+        raise InputError("these are system files, not photos")
     return files
 
 
-def keep(upload: Path, folder: Path) -> Path:
-    """Move an upload into a folder. Phones give every photo the same name, so nothing is replaced."""
-    folder.mkdir(parents=True, exist_ok=True)
-    kept = upload.rename(free_path(folder / upload.name))
+def keep(upload: Path, wanted: Path) -> Path:
+    """Move an upload to its place. Phones give every photo the same name, so nothing is replaced."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    kept = upload.rename(free_path(wanted))
     upload.parent.rmdir()
     return kept

@@ -97,6 +97,14 @@ class Link:
                 self._connection.send(message)
 
 
+def describe_failure(failure: Exception) -> str:
+    """A line for the operator. A failure that nobody expected also leaves its traceback in the terminal."""
+    if isinstance(failure, SeedsightError | OSError):
+        return str(failure)
+    traceback.print_exception(failure)
+    return f"unexpected {type(failure).__name__}: {failure}"
+
+
 def _run_job(connection: Connection, pickled_job: bytes, rank: Rank) -> None:
     if sys.platform != "win32":
         os.setpgid(0, 0)  # Ctrl-C in the terminal is for the console, which ends its jobs in good order.
@@ -109,11 +117,8 @@ def _run_job(connection: Connection, pickled_job: bytes, rank: Rank) -> None:
         pickle.loads(pickled_job)(link)
     except KeyboardInterrupt:
         pass
-    except (SeedsightError, OSError) as failure:
-        error = str(failure)
     except Exception as failure:
-        traceback.print_exc()
-        error = f"unexpected {type(failure).__name__}: {failure}"
+        error = describe_failure(failure)
     link.end(error)
 
 

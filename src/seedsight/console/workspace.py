@@ -110,6 +110,11 @@ def free_path(path: Path) -> Path:
     return next(other for other in others if not other.exists()) if path.exists() else path
 
 
+def numbered_folders(parent: Path) -> list[int]:
+    """Crops and lessons are folders named 1, 2, 3 ... Anything else there is somebody's own."""
+    return sorted(int(path.name) for path in parent.glob("*/") if path.name.isdecimal())
+
+
 def new_dated_folder(parent: Path) -> Path:
     folder = free_path(parent / datetime.now().strftime("%Y%m%d-%H%M%S"))
     folder.mkdir(parents=True)

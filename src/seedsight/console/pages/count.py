@@ -6,8 +6,8 @@ from pathlib import Path
 from nicegui import run, ui
 
 from seedsight.console.counts import CountTable
-from seedsight.console.models import seed_counter
-from seedsight.console.pages.drop_zone import DropZone, crop_choice
+from seedsight.console.pages.crop_choice import crop_choice
+from seedsight.console.pages.drop_zone import DropZone
 from seedsight.console.pages.photo_view import PhotoView
 from seedsight.console.pages.widgets import (
     badge,
@@ -22,6 +22,7 @@ from seedsight.console.pages.widgets import (
     heading,
     hint,
     live,
+    nearest_page,
     notice,
     pager,
     tile,
@@ -37,12 +38,6 @@ def count_page(console: Console) -> None:
     table = console.counts
     chosen: Path | None = None
     page = 0
-
-    async def take(photos: list[Path], _simulated: bool) -> list[str]:
-        nonlocal chosen, page
-        await run.io_bound(lambda: table.add(photos, seed_counter(console.crops.model_for("count"))))
-        chosen, page = None, 0
-        return []  # The table lists those that failed.
 
     def expect(ratio: str | None) -> str | None:
         try:
@@ -69,20 +64,21 @@ def count_page(console: Console) -> None:
             return
         _totals(table, len(reports))
         shown = next((report for report in reports if report.picture == chosen), reports[0])
+        listed = nearest_page(page, len(reports), PHOTOS_A_PAGE)
         with box("split"):
             _photo(shown)
             with card("Photos"):
                 with box("list"):
-                    for report in reports[page * PHOTOS_A_PAGE :][:PHOTOS_A_PAGE]:
+                    for report in reports[listed * PHOTOS_A_PAGE :][:PHOTOS_A_PAGE]:
                         with entry(
-                            report.photo.name, report is shown, partial(look_at, report.picture, page)
+                            report.photo.name, report is shown, partial(look_at, report.picture, listed)
                         ):
                             ui.label(f"{len(report.result.seeds):,}").classes("strong")
-                pager(page, len(reports), PHOTOS_A_PAGE, partial(look_at, chosen))
+                pager(listed, len(reports), PHOTOS_A_PAGE, partial(look_at, chosen))
                 _downloads(table)
 
     with box("intake"):
-        DropZone(console, "count", "Drop photos of seeds", take)
+        DropZone(console, "count", "Drop photos of seeds", partial(look_at, None, 0))
         with box("card form"):
             crop_choice(console, "count")
             ratio = field("Expected ratio", table.ratio, "such as 3:1").props("debounce=400")

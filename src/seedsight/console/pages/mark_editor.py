@@ -9,9 +9,11 @@ from seedsight.console.crops import Crop
 from seedsight.console.marks import Marks
 from seedsight.console.pages.photo_view import PhotoView
 from seedsight.console.pages.widgets import box, button, card, confirm, empty_state, heading, hint, reported
+from seedsight.console.trays import preview
 from seedsight.detection.detections import box_sizes_px
-from seedsight.media.drawing import Style, class_style, start_picture
-from seedsight.media.photos import encode_picture, read_reduced_photo
+from seedsight.errors import InputError
+from seedsight.media.drawing import Style, class_style
+from seedsight.media.photos import encode_picture
 
 SIZE_STEP = 1.12
 SHOWN_SIDE_PX = 4000
@@ -25,7 +27,9 @@ class MarkEditor:
         self._shown: str | None = None
         self._touched = False
         self._doubt = 0
-        self._undo: list[Marks] = []
+        self._undo: list[tuple[Marks, Marks]] = []
+        """The marks before and after each change."""
+        self._problem = ""
         advice = "Add five or so, as they will be taken in use. The model marks them, and you correct it."
         self._nothing = empty_state("add_a_photo", "No photos yet", advice)
         with card() as self._card:
@@ -39,7 +43,7 @@ class MarkEditor:
             with box("grow"):
                 self._title, self._count = heading(""), hint("")
             self._doubt_button = button("Next doubt", "search", self._next_doubt)
-            button("Marks are right", "check", self._confirm, "main")
+            self._confirm_button = button("Marks are right", "check", self._confirm, "main", once=True)
         self._kind = ui.toggle(dict(enumerate(classes)), value=0).props("unelevated no-caps")
         self._kind.set_visibility(len(classes) > 1)
         self._view = PhotoView("The photo, with the marks to correct")
@@ -66,17 +70,23 @@ class MarkEditor:
         self._nothing.set_visibility(name is None)
         self._card.set_visibility(name is not None)
         if name and name != self._shown:
-            picture, scale = await run.io_bound(self._picture, name)
-            self._view.show(lambda: picture, scale, name)
+            try:
+                picture, scale = await run.io_bound(self._picture, name)
+            except InputError as error:
+                self._problem = str(error)
+            else:
+                self._problem = ""
+                self._view.show(lambda: picture, scale, name)
+            for part in (self._view, self._confirm_button):
+                part.set_visibility(not self._problem)
             self._view.outline([])
             self._doubt, self._undo = 0, []
         self._shown = name
         self._draw()
 
     def _picture(self, name: str) -> tuple[bytes, float]:
-        pixels, scale = read_reduced_photo(self._crop.photo(name), SHOWN_SIDE_PX // 2)
-        pixels, shrink = start_picture(pixels, SHOWN_SIDE_PX)
-        return encode_picture(pixels), scale * shrink
+        picture = preview(self._crop.photo(name), SHOWN_SIDE_PX)
+        return encode_picture(picture.pixels), picture.scale
 
     def _draw(self) -> None:
         if not (marks := self._crop.marks.get(self._shown or "")):
@@ -89,7 +99,9 @@ class MarkEditor:
         self._count.text = f"{len(marks.seeds)} marks. Tap a seed to mark it, or a mark to remove it."
         if not marks.scorable:
             self._count.text += " No clear grid was found, so the model marked nothing."
-        self._doubt_button.set_visibility(bool(marks.doubts))
+        if self._problem:
+            self._count.text = f"{self._problem}. Restore the photo, or remove it."
+        self._doubt_button.set_visibility(bool(marks.doubts) and not self._problem)
         total = len(marks.doubts)
         self._doubt_button.text = (
             f"Doubt {self._doubt} of {total}" if self._doubt else f"Visit {total} doubts"
@@ -98,8 +110,7 @@ class MarkEditor:
     def _edit(self, change: Callable[[Marks], Marks]) -> None:
         if name := self._shown:
             self._touched = True
-            self._undo += [self._crop.marks[name]] if name in self._crop.marks else []
-            self._crop.edit(name, change)
+            self._undo.append(self._crop.edit(name, change))
             self._draw()
 
     def _tapped(self, x: float, y: float, reach_px: float) -> None:
@@ -108,8 +119,8 @@ class MarkEditor:
 
     def _take_back(self) -> None:
         if self._undo and self._shown:
-            earlier = self._undo.pop()
-            self._crop.edit(self._shown, lambda marks: earlier.model_copy(update={"use": marks.use}))
+            before, after = self._undo.pop()
+            self._crop.edit(self._shown, lambda marks: marks.undone(before, after))
             self._draw()
 
     def _next_doubt(self) -> None:

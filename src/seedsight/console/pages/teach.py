@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from nicegui import run, ui
+from nicegui import ui
 
 from seedsight.console.crops import EXPORTS, Crop
 from seedsight.console.pages.drop_zone import DropZone
@@ -25,10 +25,11 @@ from seedsight.console.pages.widgets import (
     hint,
     link_button,
     live,
+    nearest_page,
+    notice,
     pager,
 )
 from seedsight.console.state import Console
-from seedsight.errors import InputError
 
 PHOTOS_A_PAGE = 8
 JOBS = {"tray": "Seeds in trays", "count": "Loose seeds"}
@@ -52,6 +53,8 @@ def crops_page(console: Console) -> None:
             kinds = field("Kinds to tell apart, if any", example="fluorescent, nonfluorescent")
             kinds.bind_visibility_from(job, "value", value="count")
             button("Create", "add", create, "main large")
+    for problem in console.crops.unreadable.values():
+        notice(problem, "bad")
     if not console.crops.all:
         empty_state(
             "school", "No crop has been taught yet", "Trays and Count use the shipped models until one is."
@@ -69,18 +72,13 @@ def crop_page(console: Console, number: int) -> None:
     with box("line"):
         title = heading("Teach").classes("grow page-title")
         link_button("All crops", "arrow_back", "/teach", "quiet")
-    if not (crop := console.crops.all.get(number)):
-        raise InputError("There is no such crop.")
+    crop = console.crops.find(number)
     title.text = f"Teach {crop.record.name}"
-
-    async def take(photos: list[Path], _simulated: bool) -> list[str]:
-        return await run.io_bound(crop.add, photos)
-
     comparison_panel(console, crop)
     with box("split"):
         editor = MarkEditor(crop)
         with box("stack"):
-            DropZone(console, crop.record.job, "Drop photos of this crop", take)
+            DropZone(console, number, "Drop photos of this crop")
             training_card(console, crop)
             _photo_list(console, crop, editor)
     follow(lambda: (crop.version, editor.name), editor.update)
@@ -97,7 +95,7 @@ def _photo_list(console: Console, crop: Crop, editor: MarkEditor) -> None:
     def build() -> None:
         photos = list(crop.in_order().items())
         panel.set_visibility(bool(photos))
-        shown = min(page, max(len(photos) - 1, 0) // PHOTOS_A_PAGE)
+        shown = nearest_page(page, len(photos), PHOTOS_A_PAGE)
         with box("list"):
             for name, marks in photos[shown * PHOTOS_A_PAGE :][:PHOTOS_A_PAGE]:
                 with entry(name, name == editor.name, partial(editor.open, name)):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from nicegui import run, ui
 
-from seedsight.console.models import tray_inspector
 from seedsight.console.pages.charts import chart, miss_map
-from seedsight.console.pages.drop_zone import DropZone, crop_choice
+from seedsight.console.pages.crop_choice import crop_choice
+from seedsight.console.pages.drop_zone import DropZone
 from seedsight.console.pages.history import report_address
 from seedsight.console.pages.photo_view import PhotoView
 from seedsight.console.pages.tray_panel import TrayPanel
@@ -45,13 +44,6 @@ def trays_page(console: Console, chosen: int | None) -> None:
         nonlocal chosen
         chosen = number
 
-    async def take(photos: list[Path], simulated: bool) -> list[str]:
-        model = console.crops.model_for("tray")
-        events = await run.io_bound(lambda: trays.add(photos, tray_inspector(model), simulated))
-        choose(None)
-        unseen = events[:-1] if events[-1].picture else events  # The last one shows its own problem.
-        return [f"Not inspected: {event.problem}" for event in unseen if event.result is None]
-
     def tray_key() -> object:
         return trays.version, chosen or (line.watching and line.watching.view.trays,), _sending(console)
 
@@ -78,7 +70,7 @@ def trays_page(console: Console, chosen: int | None) -> None:
                 _latest(shift, tray.number, choose)
 
     with box("intake"):
-        DropZone(console, "tray", "Drop photos of trays", take)
+        DropZone(console, "tray", "Drop photos of trays", partial(choose, None))
         with box("card form"):
             crop_choice(console, "tray")
             button("Settings", "settings", partial(_settings, console))

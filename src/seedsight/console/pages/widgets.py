@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from nicegui import app, run, ui
 
-from seedsight.errors import SeedsightError
+from seedsight.console.workers import describe_failure
 
 Tone = Literal["good", "bad", "warn", "info", "idle"]
 _SHAPES: dict[Tone, str] = {
@@ -87,8 +87,13 @@ def link_button(text: str, icon: str, target: str, kind: str = "", new_tab: bool
     return element
 
 
-def button(text: str, icon: str | None, action: Callable[[], Any], kind: str = "") -> ui.button:
-    """`kind` is "main", "danger" or "quiet". A slow action shows as busy, and cannot be pressed twice."""
+def button(
+    text: str, icon: str | None, action: Callable[[], Any], kind: str = "", once: bool = False
+) -> ui.button:
+    """`kind` is "main", "danger" or "quiet". A slow action shows as busy, and cannot be pressed twice.
+
+    With `once`, a double click is one press.
+    """
 
     async def pressed() -> None:
         if element.props.get("loading"):
@@ -102,7 +107,8 @@ def button(text: str, icon: str | None, action: Callable[[], Any], kind: str = "
                     if not element.is_deleted:
                         element.props(remove="loading")
 
-    element = ui.button(text, icon=icon, on_click=pressed, color=None)
+    element = ui.button(text, icon=icon, color=None)
+    element.on("click", pressed, [], js_handler="e => e.detail > 1 || emit()" if once else "() => emit()")
     return element.props("unelevated no-caps no-wrap").classes(kind)
 
 
@@ -122,12 +128,12 @@ def choice(label: str, options: dict[Any, str], value: object) -> ui.select:
 
 @contextmanager
 def reported() -> Iterator[None]:
-    """Show an expected failure as a message. The block may outlast the element that began it."""
+    """Show a failure as a message. The block may outlast the element that began it."""
     with ui.context.client.content:
         try:
             yield
-        except (SeedsightError, OSError) as error:
-            say(str(error), "bad")
+        except Exception as error:
+            say(describe_failure(error), "bad")
 
 
 def say(text: str, tone: Tone = "good") -> None:
@@ -179,8 +185,8 @@ def live(
             with holder.clear():
                 try:
                     build()
-                except (SeedsightError, OSError) as error:
-                    notice(str(error), "bad")
+                except Exception as error:
+                    notice(describe_failure(error), "bad")
 
     check()
     every(POLL_S, check)
@@ -199,6 +205,11 @@ def follow(key: Callable[[], object], update: Callable[[], Awaitable[None]]) -> 
                 await update()
 
     every(POLL_S / 3, check)
+
+
+def nearest_page(page: int, total: int, size: int) -> int:
+    """A list may have shrunk since its page was turned."""
+    return min(page, max(total - 1, 0) // size)
 
 
 def pager(page: int, total: int, size: int, turn_to: Callable[[int], Any]) -> None:
