@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,6 +34,27 @@ def test_upright_numbering_does_not_depend_on_the_first_corner(grid, turns):
     assert along_row[0] > 0
     assert down_column[1] > 0
     assert (upright.count_points(grid.cell_centres) == 1).all()
+
+
+@given(grids(), st.integers(0, 1000))
+def test_points_on_and_round_the_tray_are_counted_in_the_cells_that_enclose_them(grid, seed):
+    places = np.random.default_rng(seed).uniform(-0.9, (grid.columns + 0.9, grid.rows + 0.9), (200, 2))
+    points = grid.to_photo(places)
+    edges = np.arange(grid.rows + 1), np.arange(grid.columns + 1)
+    counts = np.histogram2d(*places.T[::-1], edges)[0]
+    assert (grid.count_points(points) == counts).all()
+    assert (grid.cells_of(points) == -1).all(axis=1).sum() == len(points) - counts.sum()
+    for point, (row, column) in zip(points, grid.cells_of(points), strict=True):
+        corners = np.float32(grid.cell_corners[row, column])
+        assert row < 0 or cv2.pointPolygonTest(corners, point.tolist(), True) > -0.01
+
+
+@given(grids(), st.integers(0, 3))
+def test_cells_tile_the_tray_from_any_corner(grid, turns):
+    turned = grid.turned(turns)
+    assert np.allclose(turned.outline, np.roll(grid.outline, -turns, axis=0))
+    areas_px = [cv2.contourArea(corners) for corners in np.float32(turned.cell_corners.reshape(-1, 4, 2))]
+    assert np.sqrt(np.mean(areas_px)) == pytest.approx(grid.cell_px, rel=0.02)
 
 
 def test_points_off_the_tray_are_in_no_cell():
