@@ -118,3 +118,28 @@ def test_a_tray_out_of_the_gantrys_reach_does_not_end_the_shift(photos, tmp_path
         line = Line(TrayInspector.load(), ShiftLog(store), LineSettings(machine, plans_folder=tmp_path))
         events = list(line.watch_folder(photos, once=True))
     assert ["outside the travel limits" in event.problem for event in events] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "failing", ["seedsight.trays.line.write_plan", "seedsight.records.trays.ShiftLog.add"]
+)
+def test_after_a_full_disk_a_rerun_gives_each_tray_one_plan(photos, tmp_path, monkeypatch, failing):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    (photos / "b.jpg").unlink()
+    with open_store(tmp_path, create=True) as store:
+        line = Line(TrayInspector.load(), ShiftLog(store), LineSettings(plans_folder=tmp_path / "plans"))
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+            patch.setattr(failing, full)
+            list(line.watch_folder(photos, once=True))
+        assert not list(tmp_path.glob("plans/*"))
+        assert [event.tray_id for event in line.watch_folder(photos, once=True)] == ["a", "c"]
+    assert sorted(path.name for path in tmp_path.glob("plans/*.json")) == ["a.plan.json", "c.plan.json"]
+
+
+def test_a_model_that_knows_no_empty_cell_is_refused_before_the_shift(tmp_path):
+    inspector = TrayInspector.load()
+    inspector.info = inspector.info.model_copy(update={"output": "classes", "classes": ("空穴", "有种子")})
+    with open_store(tmp_path, create=True) as store, pytest.raises(InputError, match=r"空穴.*called empty"):
+        Line(inspector, ShiftLog(store))

@@ -25,6 +25,16 @@ def seeds_meant_by(state: str) -> int:
     return 2 if _MULTIPLE_NAMES.fullmatch(name) else 1
 
 
+def lacks_empty_class(classes: tuple[str, ...]) -> str | None:
+    """Why a model with these classes cannot say which cells to reseed, if so."""
+    if not all(map(seeds_meant_by, classes)):
+        return None
+    return (
+        f"none of the model's classes ({', '.join(classes)}) is named as an empty cell; "
+        "teach it with one called empty, missing or ungerminated"
+    )
+
+
 def states_for(seeds: np.ndarray) -> np.ndarray:
     """Empty, single or multiple for each seed count."""
     return np.array(COUNTED_STATES, object)[np.minimum(seeds, 2)]
@@ -67,11 +77,7 @@ class TrayResult:
     @property
     def no_plan_reason(self) -> str | None:
         """Why this result must give no reseed plan, if so."""
-        if self.grid.partial:
-            return "the frame cuts the tray"
-        if all(map(seeds_meant_by, self.classes)):
-            return f"none of the model's classes ({', '.join(self.classes)}) is named as an empty cell"
-        return None
+        return "the frame cuts the tray" if self.grid.partial else lacks_empty_class(self.classes)
 
     def counts(self) -> dict[str, int]:
         """The number of cells in each state."""

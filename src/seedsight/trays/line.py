@@ -14,7 +14,7 @@ import numpy as np
 from seedsight.errors import HardwareError, InputError
 from seedsight.media.batch import printable
 from seedsight.media.frames import Frame
-from seedsight.trays.cells import TrayResult
+from seedsight.trays.cells import TrayResult, lacks_empty_class
 from seedsight.trays.inspection import TrayInspector
 from seedsight.trays.layout import Layout
 from seedsight.trays.line_events import LineEvent, TrayPicture
@@ -76,6 +76,8 @@ class Line:
         self.stored_earlier = 0
         """The trays passed over because an earlier run has stored them."""
         inspector.check_target(self._settings.target)
+        if reason := lacks_empty_class(inspector.classes):
+            raise InputError(f"a line needs a model that finds missed cells, but {reason}")
         machine = self._settings.machine
         if send and not (machine.plc and machine.calibration):
             raise InputError(
@@ -133,17 +135,24 @@ class Line:
         with ThreadPoolExecutor(1) as sender:
             for arrival in arrivals:
                 event = self._inspect(arrival)
-                self._log.add(event)
-                if event.plan and self._settings.plans_folder:
-                    write_plan(
-                        event.plan, self._settings.plans_folder, event.file_stem, self._settings.machine
-                    )
+                self._keep(event)
                 if self._send:
                     sender.submit(self._send_in_turn, self._send, event)
                 yield event
         if self._send_error:
             unsent = f"; later trays not sent: {', '.join(self._unsent)}" if self._unsent else ""
             raise HardwareError(f"sending stopped: {self._send_error}{unsent}") from self._send_error
+
+    def _keep(self, event: LineEvent) -> None:
+        """The plan is written first, since a rerun passes over every tray that is stored."""
+        folder, machine = self._settings.plans_folder, self._settings.machine
+        written = write_plan(event.plan, folder, event.file_stem, machine) if event.plan and folder else []
+        try:
+            self._log.add(event)
+        except Exception:
+            for path in written:  # The rerun may plan this tray under another id.
+                path.unlink()
+            raise
 
     def _inspect(self, arrival: _Arrival) -> LineEvent:
         settings = self._settings
