@@ -64,6 +64,14 @@ def test_compare_reports_and_does_not_train_twice(compared):
         run(*arguments, "--steps", 71, "--out", out)
 
 
+def test_compare_does_not_write_over_another_table(compared, seeds, tmp_path):
+    (tmp_path / "table.csv").write_text("mine")
+    for out in (compared[0], tmp_path):
+        with pytest.raises(InputError, match=r"table\.csv .* --overwrite"):
+            run("compare", seeds, "--network", "centres", "--steps", 1, "--out", out)
+    assert (tmp_path / "table.csv").read_text() == "mine"
+
+
 def test_an_interrupted_comparison_resumes_with_its_curves(seeds, tmp_path):
     def interrupt(progress):
         if progress.steps == 3:

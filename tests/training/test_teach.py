@@ -86,6 +86,21 @@ def test_an_interrupted_training_resumes_where_it_stopped(data, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "photos"]
 
 
+def test_a_diverged_training_is_not_kept_to_resume_from(data, tmp_path):
+    def spoil(network):
+        torch.nn.init.constant_(network.head.bias, torch.nan)
+
+    with pytest.raises(SeedsightError, match="diverged"):
+        teach(Lesson(data, "sort", tmp_path / "model.onnx", steps=2, on_network=spoil))
+    assert list(tmp_path.iterdir()) == [data]
+
+
+def test_a_damaged_starting_model_is_named_before_the_photos_are_read(tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(shipped_path("belt").read_bytes()[:5000])
+    with pytest.raises(SeedsightError, match=r"cut\.onnx: damaged"):
+        teach(Lesson(tmp_path / "absent", "sort", tmp_path / "model.onnx", start_from=tmp_path / "cut.onnx"))
+
+
 def test_a_class_that_only_validation_has_is_refused(data, tmp_path):
     (data / "val").mkdir()
     (data / "0.png").rename(data / "val/0.png")

@@ -1,10 +1,14 @@
 import json
+import shutil
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from seedsight.cli.main import app
+from seedsight.detection.model_file import read_model, shipped_path
 from seedsight.errors import InputError
 from seedsight.labels.scene import Scene
 from seedsight.media.photos import write_picture
@@ -137,3 +141,40 @@ def test_a_cell_crop_has_a_box_for_each_seed_that_shows(side_px):
     inner = [crop for crop in crops if not crop.pixels[[0, -1]].any() and not crop.pixels[:, [0, -1]].any()]
     assert all((crop.pixels.max() > 128) == bool(len(crop.boxes)) for crop in inner)
     assert np.mean([not len(crop.boxes) for crop in crops]) > 0.35  # a quarter of the cells are empty
+
+
+def test_the_second_stage_is_kept_until_the_model_is_saved(seed_boxes, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    steps = []
+    lesson = Lesson(
+        seed_boxes, "tray", tmp_path / "m.onnx", steps=2, network="cells", on_progress=steps.append
+    )
+    monkeypatch.setattr("seedsight.training.export.write_model", interrupt)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            teach(lesson)
+    assert len(steps) == 2
+
+    monkeypatch.undo()
+    lesson.checkpoint_path.unlink()  # as the message for other settings advises
+    teach(replace(lesson, seed=1))
+    assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
+
+
+def test_a_tray_model_carries_on_as_one_and_says_which_boxes_are_seeds(seed_boxes, tmp_path):
+    data = shutil.copytree(seed_boxes, tmp_path / "data")
+    (data / "classes.txt").write_text("种子\n空穴\n", "utf-8")
+    for path in data.glob("?.txt"):
+        path.write_text(f"1{path.read_text()[1:]}")
+    options = "--start-from", shipped_path("tray"), "--steps", 2, "--out", tmp_path / "m.onnx"
+    result = CliRunner().invoke(app, list(map(str, ["train", data, *options])), catch_exceptions=False)
+    assert read_model(tmp_path / "m.onnx").info.job == "tray"
+    assert "种子 and 空穴 all count as seeds" in result.stderr
+
+
+def test_cell_pictures_of_one_class_are_refused_with_the_cause(tmp_path):
+    write_picture(tmp_path / "empty/1.png", np.zeros((40, 40, 3), np.uint8))
+    with pytest.raises(InputError, match="two or more classes"):
+        read_tray_labels(tmp_path)

@@ -48,11 +48,11 @@ def compare(
         data, job, out, validation=val, minutes=minutes, steps=steps, overwrite=overwrite
     ) as lesson:
         lesson = lesson.with_fixed_split()  # bad labels are named before PyTorch loads
-        from seedsight.training.comparison import compare_networks
+        from seedsight.training.comparison import REPORT_NAME, compare_networks
         from seedsight.training.comparison_report import markdown_table, rows_of, write_comparison
 
         if runs := compare_networks(lesson, networks, seeds=seeds, test=test, points=points):
             write_comparison(out, runs, f"the photos in {test.name}" if test else "the validation photos")
             lines = [json.dumps(row.figures()) for row in rows_of(runs)]
             typer.echo("\n".join(lines) if as_json else markdown_table(runs))
-            typer.echo(f"Wrote {out / 'report.html'}", err=True)
+            typer.echo(f"Wrote {out / REPORT_NAME}", err=True)

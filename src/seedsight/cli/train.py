@@ -13,7 +13,10 @@ from seedsight.cli.options import file_to_write
 def train(
     data: Annotated[Path, typer.Argument(help="Photos with YOLO, Pascal VOC, COCO or LabelMe labels.")],
     out: Annotated[Path, typer.Option(help="The model file to write.", callback=file_to_write)],
-    job: Annotated[Literal["count", "sort", "tray"], typer.Option(help="What the model is for.")] = "count",
+    job: Annotated[
+        Literal["count", "sort", "tray"] | None,
+        typer.Option(help="What the model is for. [default: that of --start-from, or else count]"),
+    ] = None,
     val: Annotated[Path | None, typer.Option(help="Validation photos; else a fifth is set aside.")] = None,
     minutes: Annotated[float, typer.Option(help="The time to spend, in all.")] = 5,
     steps: Annotated[int | None, typer.Option(min=1, help="Stop after this many steps, if sooner.")] = None,
@@ -25,9 +28,11 @@ def train(
 ) -> None:
     """Teach a model from labelled photos. Run it again to resume after an interruption."""
     started_s = time.monotonic()
+    from seedsight.detection.model_file import read_model
+
     with reported_lesson(
         data,
-        job,
+        job or (read_model(start_from).info.job if start_from else "count"),
         out,
         validation=val,
         minutes=minutes,

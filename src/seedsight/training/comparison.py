@@ -27,6 +27,7 @@ from seedsight.training.recipes import recipe_for
 from seedsight.training.teach import teach
 
 FORMAT_VERSION = 1
+TABLE_NAME, REPORT_NAME = "table.csv", "report.html"
 LOSS_POINTS = 200
 LEVEL_WITHIN = 0.005
 """A run has converged if the second half of its training moved the validation score less than this."""
@@ -82,6 +83,7 @@ def compare_networks(
         lesson.steps,
     )
     fingerprint = hashlib.sha256(repr(identity).encode()).hexdigest()
+    _refuse_another_report(lesson, fingerprint)
     wanted = [
         _saved_or(Run(network=network, seed=seed, fingerprint=fingerprint), lesson)
         for seed in range(seeds)
@@ -104,6 +106,18 @@ def run_folder(out: Path, network: str, seed: int) -> Path:
 
 def read_run(path: Path) -> Run:
     return read_json(path, Run, FORMAT_VERSION)
+
+
+def _refuse_another_report(lesson: Lesson, fingerprint: str) -> None:
+    """Only a comparison that is being carried on writes over its report unasked."""
+    for path in (lesson.out / TABLE_NAME, lesson.out / REPORT_NAME):
+        if path.exists() and not lesson.overwrite:
+            earlier = {read_run(run).fingerprint for run in lesson.out.glob("*/seed-*/run.json")}
+            if fingerprint not in earlier:
+                raise InputError(
+                    f"{path} is from other photos, another budget or another program; "
+                    "choose another --out or pass --overwrite"
+                )
 
 
 def _saved_or(new: Run, lesson: Lesson) -> Run:

@@ -10,7 +10,7 @@ from seedsight.detection.evaluation import confusion_figure, plain_label
 from seedsight.detection.metrics import RECALL_STEPS, Confusion
 from seedsight.files import write_csv, write_text
 from seedsight.records.pages import chart_uri, new_chart, render_page
-from seedsight.training.comparison import Run
+from seedsight.training.comparison import REPORT_NAME, TABLE_NAME, Run
 from seedsight.training.measuring import TIMED_CELLS_ACROSS, TIMED_SEEDS_ACROSS, Measurement
 
 SHOWN_FIGURES = (
@@ -83,7 +83,7 @@ def write_comparison(folder: Path, runs: Sequence[Run], scored_on: str) -> None:
     """Write table.csv and report.html."""
     rows = rows_of(runs)
     header, lines = table_of(runs)
-    write_csv(folder / "table.csv", header, lines)
+    write_csv(folder / TABLE_NAME, header, lines)
     metric = rows[0].results[0].metric
     page = render_page(
         "networks.html",
@@ -98,7 +98,7 @@ def write_comparison(folder: Path, runs: Sequence[Run], scored_on: str) -> None:
         precision_chart=_chart(rows, "Recall", "Precision", _mean_curve) if metric == "AP50" else None,
         confusions=[(row.network, _confusion_chart(row.results[0])) for row in rows],
     )
-    write_text(folder / "report.html", page)
+    write_text(folder / REPORT_NAME, page)
 
 
 def _mean_curve(run: Run) -> dict[float, float]:

@@ -56,6 +56,11 @@ class Lesson:
     def checkpoint_path(self) -> Path:
         return self.out.with_name(f"{self.out.name}.unfinished.npz")
 
+    @property
+    def second_checkpoint_path(self) -> Path:
+        """For the half of a tray's training that follows validation."""
+        return self.checkpoint_path.with_suffix(".2.npz")
+
     def report_problems(self, problems: Iterable[str]) -> None:
         for problem in problems:
             if self.on_problem is None:
@@ -87,6 +92,8 @@ class Lesson:
             self.on_note("too little time was given for these photos, so this may run over")
         if self.checkpoint_path.exists():
             self.on_note(f"resuming from {self.checkpoint_path}")
+        else:
+            self.second_checkpoint_path.unlink(missing_ok=True)  # its first half was deleted to start afresh
         fingerprint = hashlib.sha256(repr((identity, self.job, self.seed, start and start.sha256)).encode())
         return Settings(
             seconds=max(left_s - finishing_s, left_s / 2, 6 * self.minutes),

@@ -52,7 +52,7 @@ def fit(
         if settings.checkpoint:
             settings.checkpoint.save(network, optimisers, progress.steps, progress.spent_s)
 
-    progress = position(0.0)
+    progress, loss = position(0.0), 0.0
     try:
         with gradient_steps(network, batch_loss, rng, recipe.batches_at_once) as set_gradients:
             while progress.share < 1:
@@ -67,7 +67,8 @@ def fit(
                     save()
                     saved = time.monotonic()
     finally:
-        save()
+        if math.isfinite(loss):  # a diverged state would only make the next run diverge too
+            save()
     network.cpu().eval()
     return progress
 

@@ -23,5 +23,6 @@ def teach(lesson: Lesson) -> ModelFile:
 
     model = (teach_tray if lesson.job == "tray" else teach_seeds)(lesson)
     write_model(model, lesson.out)
+    lesson.second_checkpoint_path.unlink(missing_ok=True)
     lesson.checkpoint_path.unlink(missing_ok=True)
     return model

@@ -103,11 +103,14 @@ def _seed_course(
     lesson: Lesson, parts: tuple[LabelSet, LabelSet], found: Survey, info: ModelInfo, recipe: Recipe
 ) -> _Course:
     if found.whole_cells:
-        raise InputError(
-            f"{info.network} finds seeds, but these labels mark whole cells; use --network cells"
-        )
+        remedy = "leave out --start-from" if lesson.start_from else "use --network cells"
+        raise InputError(f"{info.network} finds seeds, but these labels mark whole cells; {remedy}")
     if not any(map(seeds_meant_by, parts[0].classes)):
         raise InputError("only empty cells are labelled; label the other cells too, or each seed")
+    if len(as_seeds := list(filter(seeds_meant_by, parts[0].classes))) > 1:
+        lesson.on_note(
+            f"boxes of {' and '.join(as_seeds)} all count as seeds; if one marks empty cells, call it empty"
+        )
     seeds_across = 1 if info.output == "classes" else float(np.clip(1 / found.share_of_cell, *CELL_SEEDS))
     cell_px = round(info.preprocessing.size_px * seeds_across)
     info = info.model_copy(update={"cell_px": cell_px, "tray_cells": found.tray_cells})
@@ -154,26 +157,21 @@ def _train(lesson: Lesson, course: _Course, settings: Settings) -> ModelFile:
                 "they are from before it was learnt, so check this model on other photos with `evaluate`"
             )
         learnt, done = course.training + course.validation, replace(progress, share=share)
-        second = _stage(settings, done, 1 - share)
+        checkpoint = settings.checkpoint and replace(settings.checkpoint, path=lesson.second_checkpoint_path)
+        second = _stage(replace(settings, checkpoint=checkpoint), done, 1 - share)
         progress = _after(done, course.fit(network, learnt, info, recipe, second), 1 - share)
         final, _ = course.finish(network, course.validation[:1], info)
         model = with_changes(final, threshold=model.info.threshold, doubt=model.info.doubt)
-        if second.checkpoint:
-            second.checkpoint.path.unlink(missing_ok=True)
     return with_history(model, settings, progress, (len(learnt), len(course.validation)), figures)
 
 
 def _stage(settings: Settings, done: Progress, share: float) -> Settings:
-    """A share of the budget, to follow what is `done`, with its own checkpoint."""
-    checkpoint = settings.checkpoint
-    if checkpoint and done.share:
-        checkpoint = replace(checkpoint, path=checkpoint.path.with_suffix(".2.npz"))
+    """A share of the budget, to follow what is `done`."""
     return replace(
         settings,
         seconds=settings.seconds * share,
         steps=settings.steps and max(1, round(settings.steps * share)),
         seed=settings.seed + done.steps,
-        checkpoint=checkpoint,
         on_progress=lambda progress: settings.on_progress(_after(done, progress, share)),
     )
 

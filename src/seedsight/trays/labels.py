@@ -25,11 +25,16 @@ def read_tray_labels(folder: Path | str) -> LabelSet:
     """
     try:
         return read_labels(folder)
-    except InputError:
+    except InputError as error:
         root = Path(folder)
         photos = photos_among(walk_files(root)) if root.is_dir() else []
-        if len({_class_name(photo, root) for photo in photos} - {None}) < 2 or _shows_a_tray(photos[0]):
+        classes = {_class_name(photo, root) for photo in photos} - {None}
+        if not classes or _shows_a_tray(photos[0]):
             raise
+        if len(classes) == 1:
+            raise InputError(
+                f"{error}; cell pictures need a folder for each of two or more classes"
+            ) from error
     return _read_class_folders(root, photos)
 
 
