@@ -119,6 +119,12 @@ def test_a_damaged_installation_is_refused(tmp_path, monkeypatch):
         Detector.load()
 
 
+def test_a_file_that_outgrows_the_memory_is_named(monkeypatch):
+    monkeypatch.setattr("pathlib.Path.read_bytes", lambda _: bytes(2**60))
+    with pytest.raises(SeedsightError, match=r"belt\.onnx: too large for the memory"):
+        Detector.load()
+
+
 def test_the_shipped_weights_are_small_and_learnt_from_rendered_scenes():
     files = list(shipped_path("belt").parent.glob("*.onnx"))
     assert sum(file.stat().st_size for file in files) < 5_000_000

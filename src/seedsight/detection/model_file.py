@@ -114,6 +114,8 @@ def read_model(path: Path | str) -> ModelFile:
         model = parse_model(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: too large for the memory that is free") from error
     digest = _SHIPPED_SHA256.get(path.stem) if path.parent == _SHIPPED_FOLDER else None
     if digest and model.sha256 != digest and CHECKSUM_KEY.encode() not in model.content:
         raise InputError(f"{path}: damaged, it is not the file that was shipped; install seedsight again")
