@@ -112,6 +112,18 @@ def test_a_damaged_crop_is_named_and_leaves_the_rest_working(workspace):
             drop(console, place, ["a.jpg"])
 
 
+def test_training_names_a_damaged_photo_before_it_begins(workspace):
+    console = start(workspace)
+    crop = console.crops.create("Chilli", "count")
+    drop(console, crop.number, ["a.jpg", "b.jpg", "c.jpg", "d.jpg"])
+    for name in ("a.jpg", "b.jpg", "c.jpg"):
+        crop.confirm(name)
+    crop.photo("d.jpg").write_bytes(crop.photo("d.jpg").read_bytes()[:-30])
+    console.lessons.start(crop, minutes=10)
+    console.lessons.current.finish()
+    assert "d.jpg: damaged or cut short" in console.lessons.current.error
+
+
 def test_undo_keeps_what_another_browser_did_since(workspace):
     console = start(workspace)
     crop = console.crops.create("Chilli", "count")

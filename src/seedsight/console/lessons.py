@@ -18,9 +18,9 @@ from seedsight.counting.report import mark_seeds
 from seedsight.errors import InputError, require_extra
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.yolo import write_yolo
-from seedsight.media.batch import usable_cores
+from seedsight.media.batch import Failure, map_photos, usable_cores
 from seedsight.media.drawing import start_picture
-from seedsight.media.photos import read_photo, write_picture
+from seedsight.media.photos import read_photo, read_reduced_photo, write_picture
 from seedsight.trays.marking import mark_tray
 from seedsight.trays.scoring import score_trays
 
@@ -109,6 +109,11 @@ class Lessons:
 def _learn(task: _Task, link: Link) -> None:
     """It starts from the shipped model each time, with all that has been checked so far."""
     started_s, folder, notes = time.monotonic(), task.folder, list[str]()
+    # A damaged photo must be named now, and not when the minutes of training are spent.
+    photos = {*(photo.path for photo in task.training.photos), *task.shown}
+    for _, outcome in map_photos(lambda photo: read_reduced_photo(photo, 1)[1], sorted(photos)):
+        if isinstance(outcome, Failure):
+            raise InputError(f"{outcome.message}. Restore that photo, or remove it.")
     os.environ["OMP_NUM_THREADS"] = str(task.threads)
     from seedsight.training.lesson import Lesson
     from seedsight.training.teach import teach
@@ -129,9 +134,9 @@ def _learn(task: _Task, link: Link) -> None:
             learnt_from = teach(lesson).info.provenance.training_pictures
             link.show(replace(task.view, stage="Comparing old and new", share=1))
             old, new = _try(task, task.old_model, "old", notes), _try(task, lesson.out, "new", notes)
-        photos, number = [photo.name for photo in task.shown], int(folder.name)
+        shown, number = [photo.name for photo in task.shown], int(folder.name)
         comparison = Comparison(
-            lesson=number, photos=photos, learnt_from=learnt_from, old=old, new=new, notes=notes
+            lesson=number, photos=shown, learnt_from=learnt_from, old=old, new=new, notes=notes
         )
         comparison.save(folder / _COMPARISON)
     finally:
