@@ -50,3 +50,13 @@ def test_pycocotools_reads_what_is_written(tmp_path):
     coco = COCO(tmp_path / "out/annotations.json")
     assert (len(coco.anns), coco.anns[1]["bbox"]) == (len(OBJECTS), [20, 10, 20, 16])
     assert coco.cats[coco.anns[1]["category_id"]]["name"] == "plain"
+
+
+@pytest.mark.parametrize("writer", [write_yolo, write_coco])
+def test_awkward_photo_names_keep_their_own_labels(tmp_path, writer):
+    wanted = {stem: [("plain", 10 * n, 5, 10 * n + 8, 15)] for n, stem in enumerate(("A", "a", "classes"), 1)}
+    for stem, objects in wanted.items():
+        write(photo(tmp_path / f"in/{stem}.png").with_suffix(".xml"), voc(objects))
+    writer(read_labels(tmp_path / "in"), tmp_path / "out")
+    again = read_labels(tmp_path / "out")
+    assert {one.path.stem: objects_of(again, index) for index, one in enumerate(again.photos)} == wanted

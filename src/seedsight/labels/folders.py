@@ -80,6 +80,7 @@ def _closeness(photo: Path, label: Path, stated: PureWindowsPath) -> tuple[int, 
         lies_beside(label, photo),
         _shared_start(photo.parts, label.parts),
         sum(_key(name) in _key(label.stem) for name in _without_roles(photo.parent)),
+        photo.stem in (label.stem, stated.stem),  # in its letter case too
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from seedsight.errors import InputError
 from seedsight.files import read_text, write_text
 from seedsight.labels.annotation import MAX_OBJECTS, Annotation, too_many_objects
+from seedsight.labels.class_lists import is_class_list
 from seedsight.labels.export import copy_photos
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.parsing import MAX_LABEL_BYTES
@@ -96,6 +97,7 @@ def write_yolo(labels: LabelSet, folder: Path, *, overwrite: bool = False) -> No
             f"{class_id} {x:.7f} {y:.7f} {width:.7f} {height:.7f}\n"
             for class_id, (x, y, width, height) in zip(photo.class_ids, shares, strict=True)
         )
-        stem = copy.stem if stems[photo.path.with_suffix("")] == 1 else copy.name
+        stem_is_free = stems[photo.path.with_suffix("")] == 1 and not is_class_list(copy.with_suffix(".txt"))
+        stem = copy.stem if stem_is_free else copy.name
         write_text(copy.with_name(f"{stem}.txt"), "".join(rows))
     write_text(folder / "classes.txt", "".join(f"{name}\n" for name in labels.classes))
