@@ -139,3 +139,11 @@ def test_a_grey_photo_leaves_cells_unsure_rather_than_wrong(inspector):
             result = judge.judge(cv2.cvtColor(tray.pixels, cv2.COLOR_RGB2GRAY), tray.grid)
             wrong[name] += np.sum(((result.seeds == 0) != (tray.seeds == 0)) & ~result.unsure)
     assert wrong["shipped"] < 0.75 * wrong["named"]
+
+
+def test_a_tray_in_which_the_shipped_model_finds_little_gets_advice(cli, tmp_path):
+    bare = render_tray(np.random.default_rng(2), 4, 8, seeds=np.zeros((4, 8), int))
+    write_picture(tmp_path / "bare.jpg", bare.pixels)
+    run = cli("tray", "bare.jpg", "--json", cwd=tmp_path)
+    assert (run.returncode, json.loads(run.stdout)["rows"]) == (0, 4)
+    assert "not with maize, teach a model" in run.stderr

@@ -59,6 +59,8 @@ def tray(
                 typer.echo(f"{photo}: no reseed plan: {result.no_plan_reason}", err=True)
         else:
             typer.echo(f"{photo}: {describe(result)}")
+        if model is None and (result.seeds == 0).mean() > 0.5:
+            typer.echo(f"{photo}: mostly empty. If it is sown, but not with maize, teach a model.", err=True)
     if len(batch.errors) < len(photos):
         if out:
             typer.echo(f"Marked pictures and plans are in {out}", err=True)
