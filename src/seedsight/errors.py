@@ -16,6 +16,14 @@ class HardwareError(SeedsightError):
     """A camera, gate or machine failed or cannot be reached."""
 
 
+def describe_error(error: Exception) -> str:
+    """The cause as a user should read it, without the system's error numbers."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    expected = isinstance(error, SeedsightError | OSError)
+    return str(error) if expected else f"unexpected {type(error).__name__}: {error}"
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command unless the modules of an optional extra are present."""
     for module in modules:

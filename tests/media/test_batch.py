@@ -21,7 +21,9 @@ def test_work_stays_just_ahead_of_the_reader_and_survives_a_fault(tmp_path):
     write_picture(tmp_path / "a.png", np.zeros((8, 8), np.uint8))
     photos = iter([tmp_path / "a.png"] * 1000)
     _, result = next(map_photos(lambda _: 1 / 0, photos))
-    assert result == Failure(tmp_path / "a.png", f"{tmp_path / 'a.png'}: ZeroDivisionError: division by zero")
+    assert result == Failure(
+        tmp_path / "a.png", f"{tmp_path / 'a.png'}: unexpected ZeroDivisionError: division by zero"
+    )
     assert len(list(photos)) > 980
 
 

@@ -29,7 +29,7 @@ from seedsight.cli.serve import serve
 from seedsight.cli.sort import sort
 from seedsight.cli.train import train
 from seedsight.cli.tray import tray
-from seedsight.errors import SeedsightError
+from seedsight.errors import SeedsightError, describe_error
 
 app = typer.Typer(
     help="Sort fluorescent kernels, count seeds and find empty tray cells.",
@@ -73,7 +73,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up, as on Ctrl-C
     try:
         app()
-    except SeedsightError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except (SeedsightError, OSError) as error:
+        sys.exit(f"error: {describe_error(error)}")

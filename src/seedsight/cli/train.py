@@ -11,7 +11,7 @@ from seedsight.cli.options import file_to_write
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="Photos with YOLO, Pascal VOC, COCO or LabelMe labels.")],
+    data: Annotated[Path, typer.Argument(help="Photos with YOLO, Pascal VOC, COCO, CVAT or LabelMe labels.")],
     out: Annotated[Path, typer.Option(help="The model file to write.", callback=file_to_write)],
     job: Annotated[
         Literal["count", "sort", "tray"] | None,

@@ -21,9 +21,8 @@ RESERVED_BYTES = 500_000_000
 def file_name(given: str) -> str:
     """The name that a browser gave, without folders or anything else that a file system acts on."""
     name = re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", given)[-1])
-    if not name.startswith(
-        ("._", ".DS_Store")
-    ):  # A Mac's own files stay hidden, so `claim` passes over them.
+    # A Mac's own files stay hidden, so `claim` passes over them.
+    if not name.startswith(("._", ".DS_Store")):
         name = name.strip(". ") or "photo"
     if os.name == "nt":
         name = re.sub(r'(?i)[<>:"|?*]|^(?=(con|prn|aux|nul|com\d|lpt\d)\b)', "_", name)

@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
-from seedsight.errors import SeedsightError
+from seedsight.errors import SeedsightError, describe_error
 
 View = TypeVar("View")
 Rank = Literal["urgent", "normal", "background"]
@@ -99,10 +99,9 @@ class Link:
 
 def describe_failure(failure: Exception) -> str:
     """A line for the operator. A failure that nobody expected also leaves its traceback in the terminal."""
-    if isinstance(failure, SeedsightError | OSError):
-        return str(failure)
-    traceback.print_exception(failure)
-    return f"unexpected {type(failure).__name__}: {failure}"
+    if not isinstance(failure, SeedsightError | OSError):
+        traceback.print_exception(failure)
+    return describe_error(failure)
 
 
 def _run_job(connection: Connection, pickled_job: bytes, rank: Rank) -> None:

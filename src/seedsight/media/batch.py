@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from seedsight.errors import SeedsightError
+from seedsight.errors import describe_error
 from seedsight.files import whole_path
 from seedsight.media.photos import read_photo_size
 
@@ -67,8 +67,7 @@ def map_photos(
 
 
 def _describe(path: Path, error: Exception) -> str:
-    expected = isinstance(error, SeedsightError | OSError)
-    cause = " ".join((str(error) if expected else f"{type(error).__name__}: {error}").splitlines())
+    cause = " ".join(describe_error(error).splitlines())
     return cause if cause.startswith(str(path)) else f"{path}: {cause}"
 
 
