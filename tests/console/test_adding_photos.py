@@ -47,7 +47,7 @@ def test_a_pair_with_a_name_that_is_taken_is_still_counted_once(workspace):
     console, kernels = start(workspace), sample_photo(workspace, "count", 1).read_bytes()
     for names in (["a 1_BF.jpg"], ["a 1_BF.jpg", "A 1_fl.jpg"]):
         drop(console, "count", names, kernels)
-    alone, pair = console.counts.reports()
+    alone, pair = console.counts.reports
     assert (alone.fluorescence, pair.photo.name, pair.fluorescence.name) == (
         None,
         "a 1-2_BF.jpg",
@@ -58,7 +58,7 @@ def test_a_pair_with_a_name_that_is_taken_is_still_counted_once(workspace):
 def test_system_files_among_the_photos_are_passed_over(workspace):
     console = start(workspace)
     drop(console, "count", ["._a.jpg", ".DS_Store", "Thumbs.db", "a.jpg", ".b.jpg"])
-    assert [report.photo.name for report in console.counts.reports()] == ["a.jpg", "b.jpg"]
+    assert [report.photo.name for report in console.counts.reports] == ["a.jpg", "b.jpg"]
     with pytest.raises(InputError, match="system files, not photos"):
         drop(console, "count", ["._a.jpg"])
 

@@ -23,7 +23,7 @@ class CountTable:
         self._workspace = workspace
         self._lock = threading.RLock()
         self._folder: Path | None = None
-        self._reports: tuple[PhotoReport, ...] = ()
+        self.reports: tuple[PhotoReport, ...] = ()
         self._expected: dict[str, float] = {}
         self.failures: tuple[Failure, ...] = ()
         self.ratio = ""
@@ -40,14 +40,14 @@ class CountTable:
                 if isinstance(outcome, Failure):
                     self.failures += (replace(outcome, message=self._workspace.shorten(outcome.message)),)
                 else:
-                    self._reports += (replace(outcome, photo=Path(outcome.photo.name)),)
+                    self.reports += (replace(outcome, photo=Path(outcome.photo.name)),)
                 self.version += 1
             self.write_counts()
 
     def clear(self) -> None:
         """Begin a new table. The old one's files stay in the workspace."""
         with self._lock:
-            self._folder, self._reports, self.failures = None, (), ()
+            self._folder, self.reports, self.failures = None, (), ()
             self.version += 1
 
     def expect(self, ratio: str) -> None:
@@ -58,7 +58,7 @@ class CountTable:
 
     @property
     def ratio_classes(self) -> tuple[str, ...]:
-        split = (report.result.seeds.classes for report in reversed(self._reports))
+        split = (report.result.seeds.classes for report in reversed(self.reports))
         return next((classes for classes in split if len(classes) > 1), GLOW_CLASSES)
 
     def test(self, counts: dict[str, int]) -> RatioTest | None:
@@ -66,12 +66,12 @@ class CountTable:
         testable = self._expected and counts.keys() <= self._expected.keys()
         return check_ratio(counts, self._expected) if testable else None
 
-    def reports(self) -> list[PhotoReport]:
-        return [replace(report, ratio=self.test(report.result.counts)) for report in self._reports]
+    def tested(self, report: PhotoReport) -> PhotoReport:
+        return replace(report, ratio=self.test(report.result.counts))
 
     def totals(self) -> dict[str, int]:
         totals: Counter[str] = Counter()
-        for report in self._reports:
+        for report in self.reports:
             totals.update(report.result.counts)
         return dict(totals)
 
@@ -79,7 +79,7 @@ class CountTable:
         with self._lock:
             path, classes = self._path("counts.csv"), list(self.totals())
             columns = count_columns(classes)
-            rows = [report.as_row(classes) for report in self.reports()]
+            rows = [self.tested(report).as_row(classes) for report in self.reports]
             blank = [None] * (len(columns) - 2)
             rows += [[failure.path.name, *blank, f"error: {failure.message}"] for failure in self.failures]
             write_csv(path, columns, rows)
@@ -88,7 +88,7 @@ class CountTable:
     def write_seeds(self) -> Path:
         with self._lock:
             path = self._path("seeds.csv")
-            rows = ((report.photo.name, *row) for report in self._reports for row in seed_rows(report.result))
+            rows = ((report.photo.name, *row) for report in self.reports for row in seed_rows(report.result))
             write_csv(path, ["image", *SEED_COLUMNS], rows)
             return path
 

@@ -53,7 +53,7 @@ def count_page(console: Console) -> None:
         refresh()
 
     def build() -> None:
-        reports = table.reports()[::-1]
+        reports = table.reports[::-1]
         for failure in table.failures:
             notice(f"Not counted: {failure.message}", "bad")
         if not reports:
@@ -66,7 +66,7 @@ def count_page(console: Console) -> None:
         shown = next((report for report in reports if report.picture == chosen), reports[0])
         listed = nearest_page(page, len(reports), PHOTOS_A_PAGE)
         with box("split"):
-            _photo(shown)
+            _photo(table.tested(shown))
             with card("Photos"):
                 with box("list"):
                     for report in reports[listed * PHOTOS_A_PAGE :][:PHOTOS_A_PAGE]:
