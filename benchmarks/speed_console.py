@@ -78,7 +78,10 @@ class Tab:
 
     def press(self, text: str) -> "Tab":
         found = f"[...document.querySelectorAll('button')].findLast(e => e.innerText.endsWith({text!r}))"
-        return self.until(f"{found} && !{found}.click()")
+        # A wait that also clicked would start again on the page that the click leads to.
+        while not self.page.evaluate(f"{found} && !{found}.click()"):
+            self.until(found)
+        return self
 
     def fill(self, label: str, text: str) -> "Tab":
         self.page.get_by_label(label).fill(text)

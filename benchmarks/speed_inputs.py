@@ -28,7 +28,7 @@ from seedsight.trays.line_events import LineEvent
 
 SIZES = {
     "MP": (1, 10, 100),
-    "photos": (1, 4, 40),
+    "photos": (1, 10, 100),
     "cells": (32, 128, 1280),
     "labelled photos": (4, 6, 60),
     "labelled trays": (2, 4, 40),
@@ -114,8 +114,9 @@ class Inputs(ExitStack):
         scene, rng, folder = seed_scene(self.seed), np.random.default_rng(self.seed), self._folder / "taught"
         for number in range(self.size["labelled photos"]):
             # Each part holds a chosen seed, since piles leave much of the scene bare.
-            corner = rng.choice(scene.boxes)[:2] - rng.uniform(0, LABELLED_PX, 2)
-            left, top = corner = corner.clip(0, SCENE_PX - LABELLED_PX).astype(int)
+            seed, last_px = rng.choice(scene.boxes)[:2], SCENE_PX - LABELLED_PX
+            corner = rng.uniform((seed - LABELLED_PX).clip(0, last_px), seed.clip(0, last_px))
+            left, top = corner = corner.astype(int)
             centres, halves = scene.boxes[:, :2] - corner, scene.boxes[:, 2:] / 2
             starts, ends = ((centres + sign * halves).clip(0, LABELLED_PX) for sign in (-1, 1))
             inside = ((centres >= 0) & (centres <= LABELLED_PX)).all(axis=1)
