@@ -1,5 +1,6 @@
 """The Teach page: the list of crops, and one crop's photos beside the editor."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -80,11 +81,16 @@ def crop_page(console: Console, number: int) -> None:
         with box("stack"):
             DropZone(console, number, "Drop photos of this crop")
             training_card(console, crop)
-            _photo_list(console, crop, editor)
-    follow(lambda: (crop.version, editor.name), editor.update)
+            refresh_list = _photo_list(console, crop, editor)
+
+    async def update() -> None:
+        await editor.update()
+        refresh_list()  # Left to its own pace, it would be built anew under the next press.
+
+    follow(lambda: (crop.version, editor.name), update)
 
 
-def _photo_list(console: Console, crop: Crop, editor: MarkEditor) -> None:
+def _photo_list(console: Console, crop: Crop, editor: MarkEditor) -> Callable[[], None]:
     page = 0
 
     def turn_to(other: int) -> None:
@@ -112,6 +118,7 @@ def _photo_list(console: Console, crop: Crop, editor: MarkEditor) -> None:
             hint("Export checked:")
             for name in EXPORTS:
                 button(name, "download", partial(download, partial(_export, console, crop, name)))
+    return refresh
 
 
 def _export(console: Console, crop: Crop, label_format: str) -> Path:
