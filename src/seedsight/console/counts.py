@@ -1,17 +1,15 @@
 """The table of counted photos, which every browser shares: a phone can fill it and a laptop download it."""
 
-import re
 import threading
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from seedsight.console import uploads
-from seedsight.console.workspace import Workspace, new_dated_folder
+from seedsight.console.workspace import Workspace, new_dated_folder, numberings
 from seedsight.counting.counter import GLOW_CLASSES, SeedCounter
 from seedsight.counting.job import CountJob, CountOptions
-from seedsight.counting.pairs import is_half_of_a_pair
+from seedsight.counting.pairs import sample_of
 from seedsight.counting.ratios import RatioTest, check_ratio, parse_ratio
 from seedsight.counting.report import SEED_COLUMNS, PhotoReport, count_columns, seed_rows
 from seedsight.files import write_csv
@@ -99,14 +97,13 @@ class CountTable:
 def _keep_paired(photos: list[Path], folder: Path) -> list[Path]:
     """A pair with a name that is taken becomes a-2_BF and a-2_FL, which still pair."""
     samples: dict[str, list[tuple[Path, str]]] = defaultdict(list)
-    for photo in filter(is_half_of_a_pair, photos):
-        sample = re.sub(r"[_ .-][^_ .-]+$", "", photo.stem)
-        samples[sample.casefold()].append((photo, sample))
+    for photo in photos:
+        if (sample := sample_of(photo)) is not None:
+            samples[sample.casefold()].append((photo, sample))
     wanted: dict[Path, Path] = {}
     for halves in samples.values():
-        for number in count(1):
-            mark = f"-{number}" if number > 1 else ""
-            paths = {half: folder / f"{name}{mark}{half.name.removeprefix(name)}" for half, name in halves}
+        for number in numberings():
+            paths = {half: folder / f"{name}{number}{half.name.removeprefix(name)}" for half, name in halves}
             if not any(path.exists() for path in paths.values()):
                 wanted |= paths
                 break

@@ -3,7 +3,6 @@
 import shutil
 import threading
 from collections.abc import Callable
-from itertools import chain, count
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,7 +10,7 @@ from pydantic import Field
 
 from seedsight.console import uploads
 from seedsight.console.marks import Marks, TaughtJob, propose_marks
-from seedsight.console.workspace import Record, Workspace, numbered_folders, read_record
+from seedsight.console.workspace import Record, Workspace, numbered_folders, numberings, read_record
 from seedsight.errors import InputError
 from seedsight.labels.coco import write_coco
 from seedsight.labels.copies import find_identical
@@ -168,7 +167,7 @@ class Crop:
 def _own_name(upload: Path, taken: set[str]) -> str:
     """Label files find a photo by its stem in any letter case, and only if it is named as a photo."""
     name = Path(upload.name if photos_among([upload]) else f"{upload.name}.jpg")
-    stems = chain([name.stem], (f"{name.stem}-{number}" for number in count(2)))
+    stems = (name.stem + number for number in numberings())
     stem = next(stem for stem in stems if stem.casefold() not in taken)
     taken.add(stem.casefold())
     return stem + name.suffix

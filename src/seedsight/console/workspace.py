@@ -104,10 +104,16 @@ def open_workspace(root: Path) -> Iterator[Workspace]:
         yield workspace
 
 
+def numberings() -> Iterator[str]:
+    """What to put after a name until it is free: nothing, `-2`, `-3` ..."""
+    yield ""
+    yield from (f"-{number}" for number in count(2))
+
+
 def free_path(path: Path) -> Path:
     """`path`, or the first of `name-2`, `name-3` ... that is not taken."""
-    others = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    return next(other for other in others if not other.exists()) if path.exists() else path
+    paths = (path.with_stem(path.stem + number) for number in numberings())
+    return next(one for one in paths if not one.exists())
 
 
 def numbered_folders(parent: Path) -> list[int]:

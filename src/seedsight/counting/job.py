@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seedsight.counting.counter import GLOW_CLASSES, SeedCounter
-from seedsight.counting.pairs import is_half_of_a_pair, pair_photos
+from seedsight.counting.pairs import pair_photos, sample_of
 from seedsight.counting.ratios import check_ratio, parse_ratio
 from seedsight.counting.report import (
     SEED_COLUMNS,
@@ -69,7 +69,7 @@ class CountJob:
         notes = [result.note]
         if self._expected and not ratio:
             notes.append("the ratio was not tested")
-        if self._by_glow and not partner and is_half_of_a_pair(photo):
+        if self._by_glow and not partner and sample_of(photo) is not None:
             notes.append("named as half of a pair, but counted alone")
         if options.out:
             picture = options.out / f"{self._names[photo]}{MARKED_SUFFIX}"

@@ -55,5 +55,7 @@ def check_lined_up(fluorescence: np.ndarray, boxes: np.ndarray) -> None:
         )
 
 
-def is_half_of_a_pair(photo: Path) -> bool:
-    return bool(_ENDING.fullmatch(photo.stem))
+def sample_of(photo: Path) -> str | None:
+    """The `a` of `a_BF.tif` or `a_FL.tif`, or None if the photo is not named as half of a pair."""
+    match = _ENDING.fullmatch(photo.stem)
+    return match["sample"] if match else None

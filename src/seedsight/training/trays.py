@@ -24,7 +24,7 @@ from seedsight.training.transplanting import Transplanting, render_bare_soils
 from seedsight.training.tray_augmentation import SoilCrops
 from seedsight.training.tray_scenes import Survey, TrayScene, cell_scenes, survey, tray_scenes
 from seedsight.training.tray_thresholds import with_thresholds
-from seedsight.trays.cells import seeds_meant_by
+from seedsight.trays.cells import lacks_empty_class, seeds_meant_by
 
 FIRST_STAGE_SHARE = 0.5
 CELL_SEEDS = (4, 15)
@@ -92,7 +92,7 @@ def _cell_course(
     )
     if len(counts) < 2:
         raise InputError("teaching needs cells of at least two classes")
-    if all(map(seeds_meant_by, info.classes)):
+    if lacks_empty_class(info.classes):
         lesson.on_note(
             "no class is named empty, missing or ungerminated, so this model gives no reseed plans"
         )
