@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from seedsight.media.depth import as_rgb, to_8bit
 from seedsight.media.fonts import font_for
+
+if TYPE_CHECKING:
+    from PIL.ImageFont import FreeTypeFont
 
 Colour = tuple[int, int, int]
 _BLACK: Colour = (0, 0, 0)
@@ -90,6 +93,8 @@ def draw_text(
     if text.isascii():
         cv2.putText(picture, text, (x, y), _FONT, _font_scale(height_px), colour, 1, cv2.LINE_AA)
         return
+    from PIL import Image, ImageDraw
+
     top = max(0, y - height_px)
     rows = picture[top : max(0, y + height_px // 4 + 1)]
     strip = Image.fromarray(rows)
@@ -119,8 +124,10 @@ def _font_scale(height_px: int) -> float:
     return height_px / 28
 
 
-def _wide_font(text: str, height_px: int) -> ImageFont.FreeTypeFont:
+def _wide_font(text: str, height_px: int) -> "FreeTypeFont":
     """For text beyond ASCII, where OpenCV draws question marks. Finding it is too slow for all text."""
+    from PIL import ImageFont
+
     return ImageFont.truetype(font_for(text), height_px)
 
 

@@ -110,14 +110,14 @@ def read_run(path: Path) -> Run:
 
 def _refuse_another_report(lesson: Lesson, fingerprint: str) -> None:
     """Only a comparison that is being carried on writes over its report unasked."""
-    for path in (lesson.out / TABLE_NAME, lesson.out / REPORT_NAME):
-        if path.exists() and not lesson.overwrite:
-            earlier = {read_run(run).fingerprint for run in lesson.out.glob("*/seed-*/run.json")}
-            if fingerprint not in earlier:
-                raise InputError(
-                    f"{path} is from other photos, another budget or another program; "
-                    "choose another --out or pass --overwrite"
-                )
+    written = [path for name in (TABLE_NAME, REPORT_NAME) if (path := lesson.out / name).exists()]
+    if lesson.overwrite or not written:
+        return
+    if fingerprint not in {read_run(run).fingerprint for run in lesson.out.glob("*/seed-*/run.json")}:
+        raise InputError(
+            f"{written[0]} is from other photos, another budget or another program; "
+            "choose another --out or pass --overwrite"
+        )
 
 
 def _saved_or(new: Run, lesson: Lesson) -> Run:
