@@ -100,6 +100,21 @@ def test_a_calibrated_rig_can_be_given_other_lanes(rig):
     assert (changed.belt.lanes, changed.calibrated, changed.gates) == (5, False, rig.gates)
 
 
+def test_lanes_can_be_given(raw_rig, detector, films):
+    references, lanes_px = altered(films, lambda pixels: pixels), ((2, 48), (54, 100))
+    rig = calibrate_rig(change_rig(raw_rig, belt={"lanes_px": lanes_px}), references).rig
+    assert rig.view.lanes_px == lanes_px
+    with pytest.raises(InputError, match="has changed"):
+        sort(change_rig(rig, belt={"lanes_px": ((0, 50), (50, 100))}), detector, [])
+    for wrong, cause in [
+        ([(0, 50)], "gives 1"),
+        ([(0, 60), (50, 99)], "overlap"),
+        ([(0, 9), (9, 999)], "999"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            calibrate_rig(change_rig(raw_rig, belt={"lanes_px": wrong}), references)
+
+
 def test_the_flat_field_is_learnt_from_the_kernels(rig):
     columns = np.linspace(0.15, 0.65, 6) * 384
     x = columns / 192 - 1

@@ -46,6 +46,12 @@ class Belt(Section):
     lanes: int = Field(
         default=3, ge=1, le=MAX_LANES, description="Lane 1 is at the top, or left, of the picture."
     )
+    lanes_px: tuple[tuple[int, int], ...] | None = Field(
+        default=None,
+        description="Where each lane starts and ends, in pixels across the belt. Leave it out to let "
+        "calibration find the lanes. Calibrate again after changing it.",
+        examples=[[[20, 140], [140, 260], [260, 380]]],
+    )
     view_mm: float = Field(default=600.0, gt=0, description="Length of belt in the picture.")
     kernel_mm: float = Field(default=10.0, gt=0, description="Rough length of a kernel.")
     encoder_mm_per_count: float | None = Field(
@@ -55,6 +61,20 @@ class Belt(Section):
         "by the encoder, not the pictures.",
         examples=[1.0],
     )
+
+    @model_validator(mode="after")
+    def _lanes_agree(self) -> Self:
+        if self.lanes_px is not None:
+            if len(self.lanes_px) != self.lanes:
+                raise ValueError(f"lanes_px gives {len(self.lanes_px)} lanes, but lanes is {self.lanes}")
+            if not _in_order(self.lanes_px, math.inf):
+                raise ValueError("lanes_px must rise from lane to lane, and lanes must not overlap")
+        return self
+
+
+def _in_order(lanes_px: tuple[tuple[int, int], ...], across_px: float) -> bool:
+    edges = [0, *(edge for lane in lanes_px for edge in lane), across_px]
+    return all(a <= b for a, b in pairwise(edges)) and all(start < end for start, end in lanes_px)
 
 
 class GateSettings(Section):
@@ -288,11 +308,10 @@ class Rig(Section):
         if self.belt.encoder_mm_per_count and not self.gates:
             raise ValueError("an encoder is read by the agent, so it needs a [gates] section")
         if self.view:
-            edges = [edge for lane in self.view.lanes_px for edge in lane]
             across_px = self.view.size_px[self.view.direction in ("left", "right")]
             if len(self.view.lanes_px) != self.belt.lanes:
                 raise ValueError("view.lanes_px does not have belt.lanes lanes; calibrate again")
-            if any(a > b for a, b in pairwise([0, *edges, across_px])):
+            if not _in_order(self.view.lanes_px, across_px):
                 raise ValueError("view.lanes_px must rise from lane to lane, inside the picture")
         if light := self.light:
             if {len(light.lane_levels), len(light.patch_levels)} - {0, self.belt.lanes}:
@@ -320,6 +339,8 @@ def calibration_of(rig: Rig) -> RigCalibration:
         raise InputError("the rig is not calibrated", hint="Run `seedsight calibrate` first.")
     if rig.glow.purity_target != rig.sorting.purity_target:
         raise InputError("sorting.purity_target has changed since calibration; calibrate again")
+    if rig.belt.lanes_px not in (None, rig.view.lanes_px):
+        raise InputError("belt.lanes_px has changed since calibration; calibrate again")
     # Held against the belt's level, a patch would never seem to dim.
     if rig.sorting.lamp_patch_px and rig.light.lamp_level <= rig.light.belt_level:
         raise InputError(

@@ -84,7 +84,7 @@ def study_belt(
         size_px=size_px,
         direction=direction,
         speed_mm_s=speed_px_s * rig.belt.view_mm / columns,
-        lanes_px=_free_bands(fixed, kernel_px, scale),
+        lanes_px=_given_lanes(rig, size_px, direction) or _free_bands(fixed, kernel_px, scale),
         kernel_px=kernel_px * scale,
         longest_px=1.45 * kernel_px * scale,
         channel=channel,
@@ -238,6 +238,15 @@ def _find_motion(
     best = max(fit for fit, _ in fits.values())
     direction = max(fits, key=lambda name: fits[name][1] * (fits[name][0] > best - 0.1))
     return direction, fits[direction][1]
+
+
+def _given_lanes(
+    rig: Rig, size_px: tuple[int, int], direction: Direction
+) -> tuple[tuple[int, int], ...] | None:
+    lanes_px, across_px = rig.belt.lanes_px, size_px[direction in ("left", "right")]
+    if lanes_px and lanes_px[-1][1] > across_px:
+        raise InputError(f"belt.lanes_px ends at {lanes_px[-1][1]}, but the picture is {across_px} px across")
+    return lanes_px
 
 
 def _free_bands(fixed: np.ndarray, kernel_px: float, scale: int) -> tuple[tuple[int, int], ...]:

@@ -107,7 +107,8 @@ def study_plain(
     spread = 1.48 * np.median(np.abs(lengths - np.median(lengths)))
     view = view.model_copy(
         update={
-            "lanes_px": find_lanes(np.array([track.y for track in tracks]), rig.belt.lanes, view),
+            "lanes_px": rig.belt.lanes_px
+            or find_lanes(np.array([track.y for track in tracks]), rig.belt.lanes, view),
             "kernel_px": round(view.kernel_px, 1),
             "longest_px": round(float(np.exp(np.median(lengths) + np.clip(3.5 * spread, 0.3, 0.4))), 1),
             "speed_mm_s": round(reference.speed_mm_s, 1),
