@@ -1,6 +1,8 @@
 """Whole exports, laid out as each labelling tool writes them."""
 
 import json
+import re
+from urllib.parse import quote
 
 import pytest
 from labels.label_files import (
@@ -91,6 +93,87 @@ def test_each_tools_export_is_read(tmp_path, tool):
     labels = read(tmp_path, files, [photo])
     assert_all_right(labels)
     assert (labels.classes, labels.notes) == (("glowing", "plain"), [])
+
+
+@pytest.mark.parametrize(
+    ("own", "uploaded"),
+    [
+        ("lot 7 (2)", "cb0618f6-lot_7_2"),
+        ("\u00e9pi d'or", "cb0618f6-%C3%A9pi_dor"),
+        ("\u00e9pi", "cb0618f6-epi"),  # a Mac sends the accent as a letter of its own, which is dropped
+        ("玉米 1", "%E7%8E%89%E7%B1%B3_1"),
+        ("lot 7 (2)", "0a1b2c3d__lot%207%20%282%29"),
+        ("cb0618f6-%C3%A9pi", "cb0618f6-\u00e9pi"),
+        ("50%25", "50%25"),
+    ],
+)
+def test_label_studios_names_find_their_photos(tmp_path, own, uploaded):
+    exports = [
+        {f"labels/{uploaded}.txt": yolo(), "classes.txt": NAMES},
+        {f"Annotations/{uploaded}.xml": voc()},
+        {"result.json": coco(names=[f"/data/upload/4/{uploaded}.jpg"])},
+        {"result.json": coco(names=[f"/data/local-files/?d={uploaded}.jpg"])},
+        {"result.json": coco(names=[f"/data/local-files/?d=maize%5C{quote(own)}.jpg"])},
+    ]
+    for number, files in enumerate(exports):
+        labels = read(tmp_path / str(number), files, [f"images/{own}.jpg", "images/().jpg"])
+        assert_all_right(labels)
+        assert labels.photos[0].path.stem == own
+
+
+def test_two_photos_that_label_studio_names_alike_are_not_guessed_between(tmp_path):
+    photos = ["a (1).jpg", "a_1.jpg"]
+    assert "could belong to" in read(tmp_path / "renamed", {"cb0618f6-a_1.xml": voc()}, photos).problems[0]
+    assert_all_right(read(tmp_path / "own", {"a (1).xml": voc(), "a_1.jpg.xml": voc()}, photos), 2)
+
+
+def cvat_project(objects_by_subset):
+    images = (
+        re.search("<image .*</image>", cvat(objects), re.DOTALL)[0].replace(" ", f' subset="{subset}" ', 1)
+        for subset, objects in objects_by_subset.items()
+    )
+    return {"annotations.xml": f"<annotations>{''.join(images)}</annotations>"}
+
+
+def coco_project(objects_by_subset):
+    return {f"annotations/instances_{name}.json": coco(one) for name, one in objects_by_subset.items()}
+
+
+@pytest.mark.parametrize("project", [cvat_project, coco_project])
+@pytest.mark.parametrize("subsets", [("Test", "Train", "Validation"), ("A", "B", "C"), ("1", "10", "101")])
+def test_subsets_of_a_cvat_project_may_share_photo_names(tmp_path, project, subsets):
+    objects = {subset: OBJECTS[: number + 1] for number, subset in enumerate(subsets)}
+    labels = read(tmp_path, project(objects), [f"images/{subset}/a.jpg" for subset in subsets])
+    assert labels.problems == []
+    assert {one.path.parent.name: objects_of(labels, n) for n, one in enumerate(labels.photos)} == objects
+
+
+def test_a_subset_whose_photo_is_gone_does_not_take_another_subsets(tmp_path):
+    labels = read(tmp_path, cvat_project({"Test": OBJECTS[:1], "Train": OBJECTS}), ["images/Train/a.jpg"])
+    assert objects_of(labels) == OBJECTS
+    assert labels.problems == [f"{tmp_path / 'annotations.xml'}: found no photo called Test/a.jpg"]
+
+
+def test_grouped_shapes_are_one_object_and_ignored_ones_none(tmp_path):
+    parts = [
+        ("plain", 0, [[20, 10], [28, 26]]),
+        ("glowing", 0, [[120, 50], [144, 70]]),
+        ("__ignore__", None, [[0, 0], [300, 9]]),
+        ("_background_", None, [[29, 12], [31, 20]]),
+        ("plain", None, [[60, 12], [80, 30]]),
+        ("plain", 0, [[32, 12], [40, 20]]),
+    ]
+    shapes = [{"label": name, "group_id": group, "points": points} for name, group, points in parts]
+    polygons = "".join(
+        f'<polygon label="{name}" group_id="{int(group is not None)}" points="{x0},{y0};{x1},{y1}"/>'
+        for name, group, ((x0, y0), (x1, y1)) in parts
+    )
+    for name, text in (("a.json", labelme([], extra=shapes)), ("all.xml", cvat([], extra=polygons))):
+        labels = read(tmp_path / name[-3:], {name: text})
+        assert_all_right(labels)
+        assert labels.classes == ("glowing", "plain")
+        assert labels.notes[0].startswith("1 photo with grouped shapes")
+        assert labels.notes[1:] == ["left out __ignore__ regions: 1", "left out _background_ regions: 1"]
 
 
 def test_a_date_before_a_name_is_not_label_studios_mark(tmp_path):

@@ -112,7 +112,7 @@ def test_classes_are_matched_by_name(tmp_path):
         "p/a.txt": yolo(),
         "p/classes.txt": NAMES,
         "q/a.txt": yolo(classes=("glowing", "plain")),
-        "q/classes.txt": "Glowing\nPLAIN\n",
+        "q/classes.txt": "\uff27lowing\nPLAIN\n",
         "r/c.json": coco(first_id=0),
         "s/c.json": coco(first_id=1),
     }
@@ -142,10 +142,27 @@ def test_rounding_past_the_edge_is_clipped(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("row", "corners"),
+    [
+        ("0 .9 .4 1.08 .5 .95 .6", (180, 40, 200, 60)),
+        ("0 .97 .5 1.02 .4 1.08 .5 1.02 .6", (194, 40, 200, 60)),  # most of it lies outside
+        ("0 -.08 .1 .1 -.08 .3 .1 .1 .3", (0, 0, 60, 30)),
+        ("0 .1 .1 1.08 .1 1.08 .9 .1 .9", (20, 10, 200, 90)),
+    ],
+)
+def test_a_polygon_or_turned_box_over_the_edge_is_clipped(tmp_path, row, corners):
+    labels = read(tmp_path, {"a.txt": row})
+    assert (labels.problems, objects_of(labels)) == ([], [("seed", *corners)])
+
+
+@pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
         ("b.txt", "0 .5 .5 .1 .1\n\n0 1.7 .5 .1 .1", "line 3 has 1.7"),
         ("b.txt", "0 .5 .5 -.1 .1", "line 1 has -0.1"),
+        ("b.txt", "0 .9 .4 1.7 .5 .95 .6", "line 1 has 1.7"),
+        ("b.txt", "0 1.1 .4 1.2 .5 1.1 .6", "line 1 lies outside"),
+        ("b.txt", "0 20 10 40 10 30 26", "look like pixels"),
         ("b.txt", "0 .5 nan .1 .1", "line 1 has 'nan'"),
         ("b.txt", "0 .5 .5 .1", "line 1 has 4 values"),
         ("b.txt", "2 .5 .5 .1 .1", "class 2, which is not in the class list"),

@@ -1,5 +1,6 @@
 """Reading a folder of labelled photos, in any of the label formats and usual layouts."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from seedsight.labels.folders import (
     group_and_part,
     is_layout_name,
     lies_beside,
+    shared_ending,
 )
 from seedsight.labels.formats import cell_counter, cvat, labelme, voc
 from seedsight.labels.formats.annotation import Annotation, parse_json, parse_xml
@@ -97,11 +99,13 @@ def _check(photo: Path, annotations: list[Annotation]) -> PlacedLabels:
 
 def _number_classes(checked: list[PlacedLabels], root: Path) -> tuple[tuple[str, ...], list[LabelledPhoto]]:
     spellings = Counter(name for photo in checked for name in photo.names)
-    commonest = {name.casefold(): name for name, _ in reversed(spellings.most_common())}
+    # A Chinese or Japanese keyboard may type the same name in full-width letters.
+    keys = {name: unicodedata.normalize("NFKC", name).casefold() for name in spellings}
+    commonest = {keys[name]: name for name, _ in reversed(spellings.most_common())}
     ids = {key: number for number, key in enumerate(sorted(commonest))}
     photos = []
     for photo in checked:
-        class_ids = np.array([ids[name.casefold()] for name in photo.names], int)
+        class_ids = np.array([ids[keys[name]] for name in photo.names], int)
         photos.append(
             LabelledPhoto(photo.path, photo.boxes, class_ids, *group_and_part(photo.path.parent, root))
         )
@@ -201,10 +205,16 @@ def _no_photo(annotation: Annotation) -> str:
 
 def _without_strays(paired: list[Paired]) -> list[Paired]:
     """A label whose photo is gone must not take a namesake that has a label of its own."""
-    own = [photo is not None and lies_beside(annotation.file, photo) for annotation, photo in paired]
-    taken = {photo for (_, photo), is_own in zip(paired, own, strict=True) if is_own}
-    for number, (annotation, photo) in enumerate(paired):
-        if photo in taken and not own[number] and not annotation.shares_file:
+    rivals: dict[tuple[Path, Path | None], dict[int, int]] = defaultdict(dict)
+    for number, (one, photo) in enumerate(paired):
+        if photo and one.shares_file:
+            rivals[photo, one.file][number] = shared_ending(photo, one.photo_name)
+        if photo and (not one.shares_file or lies_beside(one.file, photo)):
+            rivals[photo, None][number] = lies_beside(one.file, photo)
+    for claims in rivals.values():
+        best = max(claims.values())
+        for number in (number for number, claim in claims.items() if claim < best):
+            annotation = paired[number][0]
             annotation.problem = annotation.problem or _no_photo(annotation)
             paired[number] = annotation, None
     return paired

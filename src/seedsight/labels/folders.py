@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
+from urllib.parse import unquote
 
 from seedsight.errors import InputError
 
@@ -41,19 +42,19 @@ def companion_folders(root: Path) -> list[Path]:
 
 
 class PhotoIndex:
-    """Finds a photo by name, whatever its suffix, letter case or way of writing accents."""
+    """Finds a photo by name, whatever its suffix, letter case or accents, and as Label Studio renames it."""
 
     def __init__(self, photos: Iterable[Path]) -> None:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._by_place: dict[tuple[tuple[str, ...], str], list[Path]] = defaultdict(list)
         for photo in photos:
-            for stem in (_key(photo.stem), _key(photo.name)):
+            for stem in {*_spellings(photo.stem), *_spellings(photo.name)}:
                 self._by_stem[stem].append(photo)
                 self._by_place[_without_roles(photo.parent), stem].append(photo)
 
     def find(self, label: Path, stated_name: str = "", *, own_name: bool = True) -> Path | None:
         """Return the nearest photo named like the label file (if `own_name`), or else as the file states."""
-        stated = PureWindowsPath(stated_name.strip())  # splits at both kinds of slash
+        stated = _stated_path(stated_name)
         stems = [_key(stem) for stem in ([label.stem] if own_name else []) + [stated.name, stated.stem]]
         stems += [_UPLOAD_ID.sub("", stem) for stem in stems]
         # A file for many photos may state sub-folders, which count for more than lying beside it.
@@ -62,7 +63,7 @@ class PhotoIndex:
         photos = next(filter(None, options + [self._by_stem.get(stem) for stem in stems]), [])
         if len(photos) <= 1:
             return photos[0] if photos else None
-        ranked = sorted(((_closeness(photo, label, stated), photo) for photo in photos), reverse=True)
+        ranked = sorted(((_closeness(photo, label, stated_name), photo) for photo in photos), reverse=True)
         if ranked[0][0] == ranked[1][0]:
             raise InputError(f"{label}: could belong to {ranked[1][1]} or {ranked[0][1]}; rename one")
         return ranked[0][1]
@@ -73,14 +74,34 @@ def lies_beside(label: Path, photo: Path) -> bool:
     return _without_roles(label.parent) == _without_roles(photo.parent)
 
 
-def _closeness(photo: Path, label: Path, stated: PureWindowsPath) -> tuple[int, ...]:
+def shared_ending(photo: Path, stated_name: str) -> int:
+    """Return how many parts of a stated path, from the file's name upwards, are the photo's."""
+    return _shared_start(photo.parts[::-1], _stated_path(stated_name).parts[::-1])
+
+
+def _stated_path(name: str) -> PureWindowsPath:
+    """Split at both kinds of slash. Label Studio may state an address: `/local-files/?d=lot%5Ca.jpg`."""
+    _, is_address, path = name.strip().rpartition("?d=")
+    return PureWindowsPath(unquote(path) if is_address else path)
+
+
+def _spellings(name: str) -> set[str]:
+    """A name, and what an upload to Label Studio makes of it. From a Mac it loses its accents too."""
+    forms = (unicodedata.normalize(form, unquote(name).strip()) for form in ("NFC", "NFD"))
+    uploaded = (re.sub(r"[^\w.-]", "", form.replace(" ", "_")) for form in forms)
+    return {_key(spelling) for spelling in (name, *uploaded) if spelling}
+
+
+def _closeness(photo: Path, label: Path, stated_name: str) -> tuple[int, ...]:
+    stem, folders = _key(label.stem), [_key(name) for name in _without_roles(photo.parent)]
     return (
-        _shared_start(photo.parts[::-1], stated.parts[::-1]),
+        shared_ending(photo, stated_name),
         photo.parent == label.parent,
         lies_beside(label, photo),
         _shared_start(photo.parts, label.parts),
-        sum(_key(name) in _key(label.stem) for name in _without_roles(photo.parent)),
-        photo.stem in (label.stem, stated.stem),  # in its letter case too
+        max((len(name) for name in folders if stem.endswith(name)), default=0),  # instances_Train.json
+        sum(name in stem for name in folders),
+        bool({photo.stem, photo.name} & {label.stem, _stated_path(stated_name).stem}),  # letter for letter
     )
 
 
@@ -98,4 +119,4 @@ def _without_roles(folder: Path) -> tuple[str, ...]:
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", unquote(name)).casefold()

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 
 from seedsight.errors import InputError
-from seedsight.labels.formats.annotation import Annotation
+from seedsight.labels.formats.annotation import MAX_OVERHANG, Annotation
 from seedsight.media.depth import to_8bit
 from seedsight.media.photos import PhotoSize, read_photo_size, read_reduced_photo
 
 TURNED = "with labels drawn before the EXIF rotation; they were turned to match"
 UNSURE = "with an EXIF rotation; the labels fit either way and were not turned, so check them"
 SCALED = "resized since labelling, with the labels scaled to match"
+JOINED = "with grouped shapes; those of one class and group were read as one object"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class PlacedLabels:
 def place_on_photo(annotation: Annotation, photo: Path) -> PlacedLabels:
     """Return the objects that mark a seed. A point among boxes gets their usual size."""
     boxes, remarks = _upright_boxes(annotation, photo)
+    remarks += [JOINED] * annotation.joined
     keep, points = (boxes[:, 2:] > 0).all(1), ~boxes[:, 2:].any(1)
     if annotation.may_hold_points and keep.any():
         boxes[points, 2:] = np.median(boxes[keep, 2:], axis=0)
@@ -79,9 +81,12 @@ def _as_shares(annotation: Annotation, corners: np.ndarray, sides: np.ndarray) -
 
 
 def _far_outside(shares: np.ndarray) -> np.ndarray:
-    """Allow rounding, and seeds cut by the edge whose centres are in the photo."""
-    overhang = np.maximum(-shares[:, :2], shares[:, 2:] - 1)
-    return (overhang > np.clip((shares[:, 2:] - shares[:, :2]) / 2, 0.01, 0.25) + 1e-6).any(1)
+    """Allow rounding, and seeds that are cut by the edge."""
+    overhang, gap = (
+        np.maximum(-shares[:, :2], shares[:, 2:] - 1),
+        np.maximum(-shares[:, 2:], shares[:, :2] - 1),
+    )
+    return ((overhang > MAX_OVERHANG + 1e-6) | (gap > 0.01 + 1e-6)).any(1)
 
 
 def _turn_upright(shares: np.ndarray, orientation: int) -> np.ndarray:

@@ -9,7 +9,13 @@ from pathlib import Path
 from seedsight.errors import InputError
 from seedsight.files import read_text, write_text
 from seedsight.labels.folders import is_layout_name
-from seedsight.labels.formats.annotation import MAX_LABEL_BYTES, MAX_OBJECTS, Annotation, check_object_count
+from seedsight.labels.formats.annotation import (
+    MAX_LABEL_BYTES,
+    MAX_OBJECTS,
+    MAX_OVERHANG,
+    Annotation,
+    check_object_count,
+)
 from seedsight.labels.labelled import LabelSet, copy_photos
 from seedsight.media.photos import read_photo_size
 
@@ -34,13 +40,16 @@ def read_yolo(path: Path, names: Mapping[int, str] | None) -> Annotation:
     for place, line in rows:
         class_id, *values = annotation.numbers(_fields(line), place)
         xs, ys = _outline(values, f"{path}: {place}")
+        annotation.holds_polygons |= len(xs) > 2
         if class_id < 0 or not class_id.is_integer():
             raise InputError(f"{path}: {place} must start with a class number, not {class_id:g}")
         if names is not None and class_id not in names:
             raise InputError(f"{path}: {place} has class {class_id:g}, which is not in the class list")
         annotation.add(f"class {class_id:g}" if names is None else names[int(class_id)], xs, ys, place)
     # One such box may be a large seed; several would all lie across each other.
-    if may_be_corners(annotation) and (len(rows) > 1 or max(annotation.corners[0]) > 1 + _SLACK):
+    if may_be_corners(annotation) and (
+        len(annotation.corners) > 1 or max(annotation.corners[0]) > 1 + _SLACK
+    ):
         raise InputError(f"{path}: {rows[0][0]}: {CORNERS_CAUSE}")
     return annotation
 
@@ -53,7 +62,8 @@ def may_be_corners(annotation: Annotation) -> bool:
     )
     # So do true boxes in the top left corner, but those stay inside the photo and near that corner.
     edges = [edge for box in annotation.corners for edge in box]
-    return sizes_exceed_centres and not all(-_SLACK <= edge <= 0.5 for edge in edges)
+    in_top_left = all(-_SLACK <= edge <= 0.5 for edge in edges)
+    return sizes_exceed_centres and not (in_top_left or annotation.holds_polygons)
 
 
 def _rows(path: Path) -> list[tuple[str, str]]:
@@ -73,8 +83,8 @@ def _outline(values: list[float], where: str) -> tuple[list[float], list[float]]
     is_box = len(values) in (4, 5)  # the fifth is a confidence
     if not is_box and (len(values) < 6 or len(values) % 2):
         raise InputError(f"{where} has {len(values) + 1} values; a box has 5, and a polygon 7, 9, 11 ...")
-    values = values[:4] if is_box else values
-    if outside := [value for value in values if not -_SLACK <= value <= 1 + _SLACK]:
+    values, slack = (values[:4], _SLACK) if is_box else (values, MAX_OVERHANG)
+    if outside := [value for value in values if not -slack <= value <= 1 + slack]:
         cause = ""
         if len(outside) > 2 and min(values) >= 0:
             corners = is_box and values[2] > values[0] and values[3] > values[1]

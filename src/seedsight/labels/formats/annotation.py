@@ -16,6 +16,10 @@ MAX_LABEL_BYTES = 100_000_000
 MAX_ELEMENTS = 2_500_000
 MAX_OBJECTS = 100_000
 MAX_XML_LEVELS = 64
+MAX_OVERHANG = 0.25
+"""How far an object may reach past the photo's edge, as a share of the photo's side."""
+NO_CLASSES = ("__ignore__", "_background_")
+"""LabelMe's names for regions that hold no object. Converters carry them into other formats."""
 Corners = tuple[float, float, float, float]
 
 
@@ -32,6 +36,8 @@ class Annotation:
     """Whether the file is for many photos, so that its own name says nothing."""
     may_hold_points: bool = False
     """Whether a box without size is a clicked seed, even among boxes, rather than a slip of the mouse."""
+    holds_polygons: bool = False
+    """Whether a YOLO file has any, which shows that its rows are not boxes in a wrong order."""
     corners: list[Corners] = field(default_factory=list)
     """Left, top, right and bottom of each object."""
     names: list[str] = field(default_factory=list)
@@ -41,16 +47,34 @@ class Annotation:
     """The kind of each entry that marks no single seed."""
     problem: str = ""
     """Why these labels cannot be used, if they cannot."""
+    joined: bool = False
+    """Whether any object was drawn in several parts."""
+    _groups: dict[tuple[str, str], int] = field(default_factory=dict)
 
-    def add(self, name: object, xs: object, ys: object, place: str, turn_deg: object = 0) -> None:
-        """Add the box around some points. If it is turned about its centre, add the box around that."""
+    def add(
+        self, name: object, xs: object, ys: object, place: str, turn_deg: object = 0, *, group: object = None
+    ) -> None:
+        """Add the box around some points. If it is turned about its centre, add the box around that.
+
+        Shapes of one class and one `group` are parts of one object.
+        """
         check_object_count(self.file, len(self.corners) + 1)
         if not isinstance(name, str | int) or not str(name).strip():
             raise InputError(f"{self.file}: {place} has no class name")
+        name = unicodedata.normalize("NFC", " ".join(str(name).split()))
+        if name in NO_CLASSES:
+            self.left_out.append(f"{name} regions")
+            return
         x, y = self.numbers(xs, place), self.numbers(ys, place)
         box = min(x), min(y), max(x), max(y)
-        self.corners.append(_around_turned(box, *self.numbers([turn_deg], place)) if turn_deg else box)
-        self.names.append(unicodedata.normalize("NFC", " ".join(str(name).split())))
+        box = _around_turned(box, *self.numbers([turn_deg], place)) if turn_deg else box
+        new = len(self.corners)
+        if group is not None and (first := self._groups.setdefault((name, str(group)), new)) != new:
+            lefts, tops, rights, bottoms = zip(box, self.corners[first], strict=True)
+            self.corners[first], self.joined = (min(lefts), min(tops), max(rights), max(bottoms)), True
+            return
+        self.corners.append(box)
+        self.names.append(name)
         self.places.append(place)
 
     def numbers(self, values: object, place: str) -> list[float]:

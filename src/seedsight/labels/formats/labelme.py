@@ -22,5 +22,6 @@ def read_labelme(path: Path, document: Any) -> Annotation:
         if kind == "circle":
             radius = math.hypot(xs[-1] - xs[0], ys[-1] - ys[0])
             xs, ys = [xs[0] - radius, xs[0] + radius], [ys[0] - radius, ys[0] + radius]
-        annotation.add(shape.get("label"), xs, ys, place)
+        group = shape.get("group_id")
+        annotation.add(shape.get("label"), xs, ys, place, group=None if group == "" else group)
     return annotation
