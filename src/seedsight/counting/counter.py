@@ -1,11 +1,12 @@
 """Counting the seeds in a still photo."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from seedsight.counting.doubt import cause_of_doubt
 from seedsight.counting.glow import GlowSplit, judge_glow
 from seedsight.counting.pairs import check_lined_up
 from seedsight.counting.ratios import RatioTest
@@ -20,9 +21,8 @@ from seedsight.media.photos import Photo, pixels_of
 
 GLOW_CLASSES = ("fluorescent", "nonfluorescent")
 SEED_COLUMNS = ("x", "y", "width", "height", "class", "score", "glow")
-CONFIDENT_SCORE = 0.6
-"""Seeds score about 0.85, and grass, print or tray cells about 0.45."""
-_DOUBT = "doubtful: these do not look like the seeds that the model knows, so check the marked picture"
+NOT_A_SEED = "not a seed"
+"""A model's class for coins, labels and the like. They are shown, and not counted."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,16 @@ class SeedCount(Tabular):
     """What `SeedCounter.count` found. As a table, it has a row for each seed."""
 
     seeds: Detections
+    """What is counted."""
     glow: GlowSplit | None = None
     """What was measured, unless a taught model gave the classes."""
     photo: Photo | None = field(default=None, repr=False)
     fluorescence: Photo | None = field(default=None, repr=False)
+    _: KW_ONLY
+    not_counted: Detections = field(default_factory=Detections.empty)
+    """What was seen and not counted. Each thing's class is the reason."""
+    doubt: str = ""
+    """Why the count is in doubt. It is empty if the count is sure."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -46,8 +52,9 @@ class SeedCount(Tabular):
     @property
     def note(self) -> str:
         """Why the count is in doubt, and why the seeds were not split by glow, if so."""
-        doubtful = len(self.seeds) > 0 and np.median(self.seeds.scores) < CONFIDENT_SCORE
-        return "; ".join(filter(None, [_DOUBT if doubtful else "", self.glow.note if self.glow else ""]))
+        return "; ".join(
+            filter(None, [self.doubt and f"doubtful: {self.doubt}", self.glow.note if self.glow else ""])
+        )
 
     def to_table(self) -> Columns:
         """Return the columns of seeds.csv: those of `Detections`, and glow."""
@@ -56,7 +63,9 @@ class SeedCount(Tabular):
 
     def draw(self, photo: Photo | None = None) -> np.ndarray:
         """Return the marked picture as RGB pixels, with any fluorescence photo laid over it."""
-        return self.seeds.draw(self.photo if photo is None else photo, self.fluorescence)
+        return self.seeds.draw(
+            self.photo if photo is None else photo, self.fluorescence, not_counted=self.not_counted
+        )
 
     def _picture(self) -> np.ndarray | None:
         return None if self.photo is None else self.draw()
@@ -91,9 +100,15 @@ class SeedCounter:
         return cls(detector, taught=model is not None)
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        """The model's classes of seed. One taught before model format 3 counts all of its classes."""
+        info = self.detector.info
+        return tuple(name for name in info.classes if name != NOT_A_SEED or info.format_version < 3)
+
+    @property
     def can_measure_glow(self) -> bool:
         """A model with classes of its own leaves nothing for glow to decide."""
-        return len(self.detector.info.classes) == 1
+        return len(self.classes) == 1
 
     def count(
         self,
@@ -116,10 +131,11 @@ class SeedCounter:
                 "this model has its own classes, so it measures no glow",
                 hint="Leave out --fluorescence and --glow-above.",
             )
-        seeds = find_seeds(self.detector, pixels, seed_px)
-        seeds = seeds[np.lexsort(seeds.centres.T)]
+        found = find_seeds(self.detector, pixels, seed_px)
+        seeds, others = self.set_aside(found[np.lexsort(found.centres.T)])
+        result = SeedCount(seeds, None, photo, fluorescence, not_counted=others, doubt=cause_of_doubt(seeds))
         if self.taught and not asks_for_glow:
-            return SeedCount(seeds, None, photo)
+            return result
         glow_pixels = pixels if fluorescence is None else as_rgb(pixels_of(fluorescence))
         boxes = seeds.boxes * _scale_between(pixels, glow_pixels)
         if fluorescence is not None:
@@ -127,7 +143,16 @@ class SeedCounter:
         glow = judge_glow(glow_pixels, boxes, is_fluorescence=fluorescence is not None, above=glow_above)
         if glow.glowing is not None:
             seeds = replace(seeds, class_ids=np.where(glow.glowing, 0, 1), classes=GLOW_CLASSES)
-        return SeedCount(seeds, glow, photo, fluorescence)
+        return replace(result, seeds=seeds, glow=glow)
+
+    def set_aside(self, found: Detections) -> tuple[Detections, Detections]:
+        """Split what the model found into seeds, and things that are not seeds."""
+        places = np.array(
+            [self.classes.index(name) if name in self.classes else -1 for name in found.classes]
+        )
+        ids = places[found.class_ids]
+        seeds = replace(found, class_ids=ids, classes=self.classes)[ids >= 0]
+        return seeds, replace(found, class_ids=np.zeros_like(ids), classes=(NOT_A_SEED,))[ids < 0]
 
 
 def _scale_between(white: np.ndarray, glowing: np.ndarray) -> float:

@@ -10,6 +10,7 @@ from seedsight.media.notebook import Columns, Tabular
 from seedsight.media.photos import Photo, pixels_of
 
 _ONLY_STYLE = drawing.Style(drawing.BLUE_WEDGE.colour, "circle")  # most seeds are yellow or brown
+_NOT_COUNTED_STYLE = drawing.Style(drawing.WHITE, "cross")
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,28 @@ class Detections(Tabular):
     class_ids: np.ndarray
     """(n,): indices into `classes`."""
     classes: tuple[str, ...]
+    outlines: np.ndarray | None = None
+    """(n, corners, 2): x and y round each seed, in pixels, if the model gives outlines."""
 
     def __post_init__(self) -> None:
         if self.boxes.shape != (len(self.scores), 4) or self.class_ids.shape != self.scores.shape:
             raise ValueError("boxes must be (n, 4), with n scores and n class ids")
+        if self.outlines is not None and (self.outlines.ndim, *self.outlines.shape[::2]) != (3, len(self), 2):
+            raise ValueError("outlines must be (n, corners, 2)")
+
+    @classmethod
+    def empty(cls, classes: tuple[str, ...] = ()) -> "Detections":
+        return cls(np.empty((0, 4)), np.empty(0), np.empty(0, int), classes)
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, chosen: np.ndarray | slice | int) -> "Detections":
         chosen = np.array([chosen]) if isinstance(chosen, int | np.integer) else chosen
-        return Detections(self.boxes[chosen], self.scores[chosen], self.class_ids[chosen], self.classes)
+        outlines = None if self.outlines is None else self.outlines[chosen]
+        return Detections(
+            self.boxes[chosen], self.scores[chosen], self.class_ids[chosen], self.classes, outlines
+        )
 
     @property
     def centres(self) -> np.ndarray:
@@ -59,8 +71,13 @@ class Detections(Tabular):
         scores = self.scores.astype(float).round(3).tolist()
         return {"x": x, "y": y, "width": width, "height": height, "class": names, "score": scores}
 
-    def draw(self, photo: Photo | None, glow: Photo | None = None) -> np.ndarray:
-        """Return the photo as RGB pixels, with each seed marked. A `glow` photo is laid over it."""
+    def draw(
+        self, photo: Photo | None, glow: Photo | None = None, *, not_counted: "Detections | None" = None
+    ) -> np.ndarray:
+        """Return the photo as RGB pixels, with each seed marked.
+
+        A `glow` photo is laid over it, and things that are `not_counted` are crossed out.
+        """
         pixels = pixels_of(photo)
         # A large scan of small seeds stays large enough to check them.
         needed_px = max(pixels.shape[:2]) * 12 / np.median(self.sizes_px) if len(self) else 0
@@ -70,11 +87,20 @@ class Detections(Tabular):
             picture = cv2.addWeighted(picture, 0.6, cv2.resize(overlay, picture.shape[1::-1]), 1, 0)
         legend = {}
         for class_id, (name, count) in enumerate(self.counts().items()):
-            own = self[self.class_ids == class_id]
             style = drawing.class_style(class_id) if len(self.classes) > 1 else _ONLY_STYLE
-            drawing.draw_markers(picture, own.centres * scale, (0.28 * own.sizes_px * scale).clip(3), style)
+            self[self.class_ids == class_id]._mark(picture, scale, style)
             legend[f"{name} {count}"] = style
+        if not_counted:
+            not_counted._mark(picture, scale, _NOT_COUNTED_STYLE)
+            legend[f"not counted {len(not_counted)}"] = _NOT_COUNTED_STYLE
         return drawing.add_legend(picture, legend)
+
+    def _mark(self, picture: np.ndarray, scale: float, style: drawing.Style) -> None:
+        share = 0.28
+        if self.outlines is not None:
+            drawing.draw_outlines(picture, self.outlines * scale - 0.5, style.colour, 1)
+            share = 0.12
+        drawing.draw_markers(picture, self.centres * scale, (share * self.sizes_px * scale).clip(3), style)
 
     def __str__(self) -> str:
         return ", ".join(f"{count} {name}" for name, count in self.counts().items())

@@ -27,11 +27,12 @@ def score_seeds(
     """Find seeds as `count` does and score them. Classes are matched by name."""
     info = counter.detector.info
     by_glow = not counter.taught and {name.casefold() for name in labels.classes} == set(GLOW_CLASSES)
-    labels = labels.with_classes(GLOW_CLASSES) if by_glow else in_model_classes(labels, info.classes)
+    labels = labels.with_classes(GLOW_CLASSES) if by_glow else in_model_classes(labels, counter.classes)
 
     def find(path: Path) -> Detections:
         pixels = read_photo(path)
-        seeds = find_seeds(counter.detector, pixels, seed_px, threshold=min(CURVE_THRESHOLD, info.threshold))
+        found = find_seeds(counter.detector, pixels, seed_px, threshold=min(CURVE_THRESHOLD, info.threshold))
+        seeds, _ = counter.set_aside(found)
         return _classed_by_glow(pixels, seeds, info.threshold) if by_glow else seeds
 
     started_s = time.perf_counter()

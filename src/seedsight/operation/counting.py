@@ -72,6 +72,7 @@ class CountTable(Tabular):
             "glow_channel": result.glow and result.glow.channel,
             "ratio": ratio and {**asdict(ratio), "fits": ratio.fits},
             "note": self._note(result.counts, report.note),
+            "not_counted": list(result.not_counted),
             "picture": report.picture and str(report.picture),
         }
         line = {"image": str(report.photo), "total": len(result.seeds), "counts": result.counts}
@@ -122,7 +123,7 @@ class CountJob:
         self.partners = pair_photos(photos) if pair_by_name else dict.fromkeys(photos, partner)
         asks_for_glow = any(self.partners.values()) or self.glow_above is not None
         self._by_glow = counter.can_measure_glow and (asks_for_glow or not counter.taught)
-        self.classes = GLOW_CLASSES if self._by_glow else counter.detector.info.classes
+        self.classes = GLOW_CLASSES if self._by_glow else counter.classes
         self._names = output_names(list(self.partners)) if self.out else {}
 
     def __iter__(self) -> Iterator[PhotoReport | Failure]:
