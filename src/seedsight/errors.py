@@ -42,4 +42,4 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def require_training() -> None:
-    require_extra("train", "torch", "torchvision", "torch_pruning", "onnxscript")
+    require_extra("train", "torch", "torchvision", "torch_pruning")

@@ -102,7 +102,6 @@ class TrainingConfig:
         """The loop's share of the time left. `identity` tells this data and network from any other."""
         from seedsight.training.engine.checkpoint import Checkpoint
 
-        finishing_s += 0 if start else 4  # a new network has to be traced
         left_s = 60 * self.minutes - (time.monotonic() - self.started_s)
         if left_s < 2 * finishing_s:
             self.on_note("the time given is short for these photos, so the training may take longer")

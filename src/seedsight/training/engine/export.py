@@ -5,7 +5,6 @@ import warnings
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,7 +29,7 @@ _GRAPHS: WeakKeyDictionary[nn.Module, bytes] = WeakKeyDictionary()
 def export(network: nn.Module, info: ModelInfo) -> ModelFile:
     """Return the network as a model file. Weights keep their names, so the file can be trained further.
 
-    PyTorch's exporter takes 2 to 20 seconds, so a graph that the network already has only gets new weights.
+    A graph that the network already has only gets new weights.
     """
     weights = {name: one.cpu().numpy() for name, one in network.eval().state_dict().items()}
     model = onnx.load_model_from_string(_GRAPHS.get(network, b""))
@@ -55,21 +54,25 @@ def export(network: nn.Module, info: ModelInfo) -> ModelFile:
 
 
 def _traced(network: nn.Module, info: ModelInfo) -> onnx.ModelProto:
-    """Nothing is optimised, so batch norms stay apart from their convolutions."""
+    """Nothing is folded, so batch norms stay apart from their convolutions.
+
+    PyTorch's newer exporter takes 2 to 20 seconds for these networks, and cannot follow Faster R-CNN.
+    """
     count, side_px = (2, round(info.preprocessing.size_px)) if info.output == "classes" else (1, 128)
     example = (torch.zeros(count, info.preprocessing.channels, side_px, side_px),)
     free_axes = {0: "batch"} if info.output == "classes" else {2: "height", 3: "width"}
-    options: dict[str, Any] = {"input_names": ["images"], "output_names": ["output"], "opset_version": 18}
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "traced.onnx")
-        if info.network.startswith(
-            "faster-rcnn"
-        ):  # only the older exporter can follow torchvision's detectors
-            options |= {"dynamo": False, "dynamic_axes": {"images": free_axes}, "do_constant_folding": False}
-        else:
-            options |= {"dynamic_shapes": (dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),)}
         torch.onnx.export(
-            network, example, path, optimize=False, verbose=False, external_data=False, **options
+            network,
+            example,
+            path,
+            dynamo=False,
+            do_constant_folding=False,
+            opset_version=18,
+            input_names=["images"],
+            output_names=["output"],
+            dynamic_axes={"images": free_axes},
         )
         return onnx.load(path)
 
@@ -94,7 +97,7 @@ def load_weights(network: nn.Module, model: ModelFile, info: ModelInfo) -> None:
     graph = onnx.load_model_from_string(model.content).graph
     saved = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in graph.initializer}
     _GRAPHS[network] = model.content
-    # The older exporter stores equal tensors once.
+    # The exporter stores equal tensors once.
     saved |= {
         n.output[0]: saved[n.input[0]] for n in graph.node if n.op_type == "Identity" and n.input[0] in saved
     }
