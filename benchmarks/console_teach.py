@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from seedsight.console.teach.comparison import latest_comparison
 from seedsight.console.teach.crops import Crop, Crops
 from seedsight.console.teach.mark_editor import SIZE_STEP
-from seedsight.console.teach.trainings import Trainings, latest_comparison
+from seedsight.console.teach.trainings import Trainings
 from seedsight.console.workers import Workers
 from seedsight.console.workspace import open_workspace
 from seedsight.detection.detections import box_sizes_px

@@ -21,8 +21,8 @@ from reseed_parts import Grbl, flat_grid, tray_with
 from sorted_lots import INFO, record_pass
 
 from seedsight import Detector, read_photo
+from seedsight.console.teach.comparison import latest_comparison
 from seedsight.console.teach.crops import Crops
-from seedsight.console.teach.trainings import latest_comparison
 from seedsight.console.workspace import open_workspace
 from seedsight.detection.model_file import read_model
 from seedsight.hardware.agent.pairing import read_agent_keys, read_pairing

@@ -10,7 +10,7 @@ import pytest
 
 from seedsight.console.samples import sample_photo
 from seedsight.console.state import Console
-from seedsight.console.teach.trainings import latest_comparison
+from seedsight.console.teach.comparison import latest_comparison
 from seedsight.console.trays.jobs import LineSource
 from seedsight.console.web import uploads
 from seedsight.console.web.access import Access
@@ -138,6 +138,7 @@ def test_training_names_a_damaged_photo_before_it_begins(workspace):
     crop = console.crops.create("Chilli", "count")
     drop(console, crop.number, ["a.jpg", "b.jpg", "c.jpg", "d.jpg"])
     for name in ("a.jpg", "b.jpg", "c.jpg"):
+        crop.edit(name, lambda marks: marks.tapped(20, 30, 0))
         crop.confirm(name)
     crop.photo("d.jpg").write_bytes(crop.photo("d.jpg").read_bytes()[:-30])
     console.trainings.start(crop, minutes=10)

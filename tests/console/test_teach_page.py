@@ -4,11 +4,11 @@ import zipfile
 
 import numpy as np
 import pytest
-from console_parts import add_photos, button, downloaded, new_visitor, on_screen, serving
+from console_parts import PHONE, add_photos, button, downloaded, new_visitor, on_screen, serving
 from playwright.sync_api import expect
 
+from seedsight.console.teach.comparison import latest_comparison
 from seedsight.console.teach.crops import Crops
-from seedsight.console.teach.trainings import latest_comparison
 from seedsight.console.workspace import Workspace
 from seedsight.detection.model_file import read_model
 from seedsight.labels.dataset import read_labels
@@ -26,7 +26,7 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
     page.get_by_label("Name").fill("Chilli <b>")
     button(page, "Create").click()
     button(page, "Train").click()
-    expect(page.get_by_text("Check at least 3 photos first.", exact=True)).to_be_visible()
+    expect(page.locator(".toast")).to_contain_text("Check at least 3 photos first.")
     uploads = [as_upload(name, tray.pixels) for name, tray in trays.items()]
     add_photos(page, *uploads, uploads[0])
     expect(page.get_by_text("this crop has that photo already")).to_be_visible()
@@ -64,13 +64,17 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
     page.get_by_label("Minutes").fill("0.1")
     button(page, "Train").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
-    page.reload()
+    trays_page = visit("/trays")
+    page.goto("/teach")
+    expect(trays_page.get_by_text("The training of Chilli <b> has ended.")).to_be_visible()
+    page.get_by_role("link", name="See the result").click()
+    expect(page.locator(".toast")).to_contain_text("Training has finished.")
     for side in ("old", "new"):
         expect(page.get_by_role("group", name=f"{side} model")).to_contain_text("Cells right")
         expect(page.get_by_alt_text(f"the {side} model makes")).not_to_have_attribute("data-width", "0")
     assert saved().model is None
 
-    trays_page = visit("/trays")
+    expect(trays_page.get_by_text("has ended.")).to_be_hidden()
     button(page, "Adopt the new model").click()
     expect(page.get_by_text("The new model is in use")).to_be_visible()
     assert read_model(saved().model).info.provenance.training_pictures == 3
@@ -79,11 +83,19 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
     button(page, "Go back").click()
     expect(trays_page.locator(".q-select")).to_contain_text("shipped model")
     expect(button(page, "Adopt the new model")).to_be_visible()
+    expect(button(page, "Go back")).to_be_hidden()
     assert saved().model is None
+
+    button(page.get_by_role("group", name="Model 1"), "Adopt").click()
+    expect(page.get_by_text("The new model is in use")).to_be_visible()
+    trays_page.locator(".q-select").click()
+    trays_page.get_by_role("option", name="shipped model").click()
+    expect(page.get_by_text("The new model is in use")).to_be_hidden()
+    expect(page.get_by_role("group", name="Shipped model")).to_contain_text("Trays uses it")
 
 
 def test_a_large_crop_is_listed_a_page_at_a_time(visit, served, as_upload):
-    page = visit("/teach")
+    page = visit("/teach", PHONE)
     page.get_by_label("Name").fill("Many")
     button(page, "Create").click()
     expect(page.get_by_text("No photos yet")).to_be_visible()
@@ -99,7 +111,7 @@ def test_a_large_crop_is_listed_a_page_at_a_time(visit, served, as_upload):
     button(page, "More").click()
     expect(page.locator(".entry")).to_have_text([re.compile("8.jpg")])
     page.locator(".entry").click()
-    expect(page.get_by_role("heading", name="8.jpg")).to_be_visible()
+    expect(page.get_by_role("heading", name="8.jpg")).to_be_in_viewport()
     button(page, "Remove photo").click()
     button(page, "Remove").click()
     expect(page.locator(".entry")).to_have_count(8)
@@ -112,6 +124,26 @@ def test_a_large_crop_is_listed_a_page_at_a_time(visit, served, as_upload):
     page.locator(".entry", has_text="7.jpg").click()
     expect(page.get_by_text("Restore the photo, or remove it.")).to_be_visible()
     expect(page.get_by_text("So far: 1.")).to_be_visible()
+
+    page.locator(".entry", has_text="0.jpg").click()
+    expect(page.get_by_role("heading", name="0.jpg")).to_be_visible()
+    button(page, "Clear marks").click()
+    button(page, "Clear").click()
+    expect(page.get_by_text("So far: 0.")).to_be_visible()
+    button(page, "Undo").click()
+    expect(page.get_by_text("So far: 1.")).to_be_visible()
+
+    (next(served.workspace.glob("crops/*/photos/0.jpg")).parents[1] / "lessons/1").mkdir(parents=True)
+    button(page, "Edit crop").click()
+    page.get_by_label("Name").fill("Few")
+    button(page, "Save").click()
+    expect(page.get_by_role("heading", name="Teach Few")).to_be_visible()
+    expect(page.get_by_text("The last training was cut short")).to_be_visible()
+    button(page, "Edit crop").click()
+    button(page, "Delete crop").click()
+    button(page, "Delete").click()
+    expect(page.get_by_text("Teach a new crop")).to_be_visible()
+    expect(page.get_by_text("Few", exact=True)).to_be_hidden()
 
 
 def test_a_plain_install_in_an_empty_workspace_says_what_to_do(browser, tmp_path):

@@ -18,7 +18,7 @@ from seedsight.files import atomic_path, read_text, try_lock, write_text
 from seedsight.records.store import STORE_NAME, open_store
 from seedsight.settings import Section, checked, read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Record(Section):
@@ -27,7 +27,7 @@ class Record(Section):
     format_version: int = Field(default=FORMAT_VERSION, ge=1)
 
     def save(self, path: Path) -> None:
-        write_text(path, self.model_dump_json() + "\n")
+        write_text(path, self.model_copy(update={"format_version": FORMAT_VERSION}).model_dump_json() + "\n")
 
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)

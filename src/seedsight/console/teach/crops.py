@@ -2,15 +2,15 @@
 
 import shutil
 import threading
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from zipfile import ZipFile
 
-from pydantic import Field
-
-from seedsight.console.teach.marks import Marks, TaughtJob, propose_marks
+from seedsight.console.teach.crop_record import CropRecord, TaughtJob, new_record, tidy_name
+from seedsight.console.teach.marks import Marks, propose_marks
 from seedsight.console.web import uploads
-from seedsight.console.workspace import Record, Workspace, numbered_folders, numberings, read_record
+from seedsight.console.workspace import Workspace, numbered_folders, numberings, read_record
 from seedsight.errors import InputError
 from seedsight.labels.coco import write_coco
 from seedsight.labels.copies import find_identical
@@ -21,15 +21,9 @@ from seedsight.media.photos import photos_among
 
 EXPORTS = {"YOLO": write_yolo, "COCO": write_coco}
 MODEL_NAME = "model.onnx"
+CHECKED = ("training", "kept out")
+MIN_PHOTOS = 3
 KEEP_OUT_EVERY = 4
-
-
-class CropRecord(Record):
-    name: str = Field(min_length=1)
-    job: TaughtJob
-    classes: tuple[str, ...] = Field(min_length=1)
-    adopted: tuple[int, ...] = ()
-    """The trainings whose models were adopted, the one in use last."""
 
 
 class Crop:
@@ -37,21 +31,29 @@ class Crop:
         self.folder, self.number = folder, int(folder.name)
         self.record = read_record(folder / "crop.json", CropRecord)
         files = sorted(folder.glob("marks/[!.]*.json"))  # Hidden ones are a Mac's, or a write cut short.
-        self.marks = {path.stem: read_record(path, Marks) for path in files}
+        self.marks = {path.stem: self._joined(read_record(path, Marks)) for path in files}
         """By the photo's name. It is replaced, never changed, so any thread may read it."""
-        self.version = 0
+        self.version, self.deleted = 0, False
         self._lock = threading.RLock()
 
     @property
     def model(self) -> Path | None:
         """None while it uses the shipped one."""
-        return self.training_folder(self.record.adopted[-1]) / MODEL_NAME if self.record.adopted else None
+        return self.training_folder(self.model_number) / MODEL_NAME if self.model_number else None
+
+    @property
+    def model_number(self) -> int:
+        return self.record.adopted[-1] if self.record.adopted else 0
 
     def training_folder(self, number: int) -> Path:
         return self.folder / "lessons" / str(number)
 
     def trainings(self) -> list[int]:
         return numbered_folders(self.folder / "lessons")
+
+    def models(self) -> list[int]:
+        """The trainings that came to an end."""
+        return [number for number in self.trainings() if (self.training_folder(number) / MODEL_NAME).exists()]
 
     def photo(self, name: str) -> Path:
         return self.folder / "photos" / name
@@ -68,6 +70,7 @@ class Crop:
         """Take uploads, and have the model mark what is unmarked. Return a line for each that is left out."""
         problems = []
         with self._lock:
+            self._check_exists()
             earlier = self._photos()
             # An export keeps its class names in classes.txt.
             taken = {"classes", *(path.stem.casefold() for path in (*earlier, *map(Path, self.marks)))}
@@ -80,7 +83,7 @@ class Crop:
         for failure in self._propose(unmarked):
             problems.append(failure.message)
             if failure.path in added:
-                failure.path.unlink()
+                failure.path.unlink(missing_ok=True)
         return problems
 
     def edit(self, name: str, change: Callable[[Marks], Marks]) -> tuple[Marks, Marks]:
@@ -100,9 +103,37 @@ class Crop:
 
             def settled(marks: Marks) -> Marks:
                 use = "kept out" if due and marks.scorable and marks.seeds else "training"
-                return marks.model_copy(update={"use": use}) if marks.use == "unchecked" else marks
+                changes = {"use": marks.former_use or use}
+                return marks.model_copy(update=changes) if marks.use == "unchecked" else marks
 
             self.edit(name, settled)
+
+    def prepare_training(self) -> None:
+        """Refuse if the checked photos cannot teach every kind. Learn from kept-out ones where needed."""
+        with self._lock:
+            if reason := self.not_ready():
+                raise InputError(reason)
+            learnt = self._kinds_used("training")
+            kept_out = [name for name, marks in self.marks.items() if marks.use == "kept out"]
+            for name in sorted(kept_out, key=lambda name: self.marks[name].kinds <= learnt):
+                if self.not_ready(uses=("training",)):
+                    self._store(name, self.marks[name].model_copy(update={"use": "training"}))
+
+    def not_ready(self, uses: tuple[str, ...] = CHECKED) -> str:
+        """Why these photos cannot be trained on yet, if so."""
+        photos = [marks.kinds for marks in self.marks.values() if marks.use in uses]
+        photos_with = Counter(kind for kinds in photos for kind in kinds)
+        if len(photos) < MIN_PHOTOS:
+            return f"Check at least {MIN_PHOTOS} photos first. So far: {len(photos)}."
+        if not photos_with:
+            return "No checked photo has any marks. Mark every seed first."
+        if unused := " or ".join(name for kind, name in self.record.kinds.items() if not photos_with[kind]):
+            return (
+                f"No checked photo has a mark of the kind {unused}. Mark some, or remove it with Edit crop."
+            )
+        if not any(kinds and all(photos_with[kind] > 1 for kind in kinds) for kinds in photos):
+            return "Check one more photo with marks. Training needs one that it can spare, to test itself on."
+        return ""
 
     def remove(self, name: str) -> None:
         with self._lock:
@@ -113,15 +144,16 @@ class Crop:
                 self.version += 1
 
     def labels(self, *uses: str) -> LabelSet:
+        """Their class ids are the kinds' numbers in the record."""
         photos = [marks.labelled(self.photo(name)) for name, marks in self.marks.items() if marks.use in uses]
         return LabelSet(photos, self.record.classes)
 
     def export(self, label_format: str, folder: Path) -> Path:
         """A zip of the checked photos with their marks."""
-        labels, stem = self.labels("training", "kept out"), folder / f"labels-{label_format.lower()}"
+        labels, stem = self.labels(*CHECKED), folder / f"labels-{label_format.lower()}"
         if not labels.photos:
             raise InputError("Check at least one photo first.")
-        EXPORTS[label_format](labels, stem)
+        EXPORTS[label_format](labels.with_classes([*self.record.kinds.values()]), stem)
         with ZipFile(stem.with_suffix(".zip"), "w") as archive:  # Photos are slow to compress, to no gain.
             for path in sorted(stem.rglob("*")):
                 archive.write(path, path.relative_to(stem))
@@ -130,12 +162,55 @@ class Crop:
 
     def set_adopted(self, adopted: tuple[int, ...]) -> None:
         """Change the model, which then marks again the photos that nobody has touched."""
-        with self._lock:
-            self.record = self.record.model_copy(update={"adopted": adopted})
-            self.record.save(self.folder / "crop.json")
-            self.version += 1
+        self.update(adopted=adopted)
         if failures := self._propose([name for name in self.marks if self._untouched(name)]):
             raise InputError(failures[0].message)
+
+    def set_kinds(self, names: Mapping[int, str], reseeded: Iterable[int] = ()) -> None:
+        """See `CropRecord.with_kinds`. Photos that were checked without a new kind must be checked again."""
+        with self._lock:
+            record, used = self.record.with_kinds(names, reseeded), self._kinds_used(*CHECKED)
+            for kind in (kind for kind in used if not names.get(kind, "").strip()):
+                raise InputError(
+                    f"Checked photos still have marks of the kind {self.record.classes[kind]}. "
+                    "Change those marks first, or give this kind the name of another."
+                )
+            if len(record.classes) > len(self.record.classes):
+                for name in [name for name, marks in self.marks.items() if marks.use != "unchecked"]:
+                    self._store(name, self.marks[name].reopened())
+            self.update(**dict(record))
+            self.marks = {name: self._joined(marks) for name, marks in self.marks.items()}
+
+    def update(self, **changes: object) -> None:
+        with self._lock:
+            self._check_exists()
+            record = self.record.model_copy(update=changes)
+            record.save(self.folder / "crop.json")
+            self.record = record
+            self.version += 1
+
+    def delete(self, bin_folder: Path) -> None:
+        """An empty folder stays, so that the number, and with it a model's path, is never used again."""
+        with self._lock:
+            self.folder.rename(bin_folder / "crop")
+            self.folder.mkdir()
+            self.marks, self.deleted = {}, True
+            self.version += 1
+        shutil.rmtree(bin_folder, ignore_errors=True)
+
+    def _check_exists(self) -> None:
+        if self.deleted:
+            raise InputError(f"{self.record.name} has been deleted.")
+
+    def _kinds_used(self, *uses: str) -> set[int]:
+        return {kind for marks in self.marks.values() if marks.use in uses for kind in marks.kinds}
+
+    def _joined(self, marks: Marks) -> Marks:
+        """Give the marks of joined kinds one number."""
+        first = {number: self.record.classes.index(name) for number, name in enumerate(self.record.classes)}
+        if len(self.record.kinds) == len(first):
+            return marks
+        return marks.with_class_ids([first.get(seed[4], seed[4]) for seed in marks.seeds])
 
     def _photos(self) -> list[Path]:
         return sorted(self.folder.glob("photos/[!.]*"))
@@ -147,7 +222,7 @@ class Crop:
     def _propose(self, names: list[str]) -> list[Failure]:
         record, model, failures = self.record, self.model, []
         photos = [self.photo(name) for name in names]
-        for photo, marks in map_photos(lambda p: propose_marks(p, record.job, record.classes, model), photos):
+        for photo, marks in map_photos(lambda p: propose_marks(p, record, model), photos):
             with self._lock:
                 if isinstance(marks, Failure):
                     failures.append(marks)
@@ -159,6 +234,7 @@ class Crop:
         return self.folder / "marks" / f"{name}.json"
 
     def _store(self, name: str, marks: Marks) -> None:
+        marks = self._joined(marks)
         marks.save(self._marks_file(name))
         self.marks = self.marks | {name: marks}
         self.version += 1
@@ -180,8 +256,10 @@ class Crops:
         self.unreadable: dict[int, str] = {}
         """Why, by the crop's number. Such a crop must not keep the console from sorting."""
         for number in numbered_folders(workspace.crops):
+            folder = workspace.crops / str(number)
             try:
-                self.all[number] = Crop(workspace.crops / str(number))
+                if any(folder.glob("[!.]*")):  # or else it was deleted
+                    self.all[number] = Crop(folder)
             except InputError as error:
                 advice = "Restore that file, and start the console again."
                 self.unreadable[number] = f"Crop {number} cannot be read: {error}. {advice}"
@@ -191,21 +269,23 @@ class Crops:
             raise InputError(self.unreadable.get(number, f"There is no crop {number} in the workspace."))
         return self.all[number]
 
-    def create(self, name: str, job: TaughtJob, kinds: str = "") -> Crop:
-        """`kinds` names the classes of loose seed, with commas between them."""
-        if not name.strip():
-            raise InputError("Give the crop a name first.")
-        if any(
-            (c.record.name.casefold(), c.record.job) == (name.strip().casefold(), job)
-            for c in self.all.values()
-        ):
-            raise InputError(f"There is a crop called {name.strip()} already.")
-        named = {kind.strip().casefold(): kind.strip() for kind in kinds.split(",") if kind.strip()}
-        classes = tuple(named.values()) if named and job == "count" else ("seed",)
+    def create(self, name: str, job: TaughtJob, kinds: str = "", *, whole_cells: bool = False) -> Crop:
+        """`kinds` names the classes of loose seed or of whole cell, with commas between them."""
+        record = new_record(self._free_name(name, job), job, kinds, whole_cells)
         folder = self._workspace.crops / str(max(numbered_folders(self._workspace.crops), default=0) + 1)
-        CropRecord(name=name.strip(), job=job, classes=classes).save(folder / "crop.json")
+        record.save(folder / "crop.json")
         crop = self.all[int(folder.name)] = Crop(folder)
         return crop
+
+    def rename(self, crop: Crop, name: str) -> None:
+        crop.update(name=self._free_name(name, crop.record.job, crop))
+
+    def delete(self, crop: Crop) -> None:
+        self.find(crop.number)
+        if self.chosen(crop.record.job) == crop.number:
+            self.choose(crop.record.job, 0)
+        crop.delete(self._workspace.new_scratch())
+        self.all = {number: other for number, other in self.all.items() if other is not crop}
 
     def chosen(self, job: TaughtJob) -> int:
         return int(getattr(self._workspace.choices, f"{job}_crop"))
@@ -222,12 +302,23 @@ class Crops:
             )
         return self.all[number].model if number else None
 
+    def in_use(self, crop: Crop) -> int | None:
+        """Which of a crop's models its page uses: 0 for the shipped one, or None for another crop's."""
+        chosen = self.chosen(crop.record.job)
+        return crop.model_number if chosen == crop.number else None if chosen else 0
+
     def adopt(self, crop: Crop, number: int) -> None:
-        self.choose(crop.record.job, crop.number)
-        if crop.record.adopted[-1:] != (number,):
+        """Use any model that the crop has learnt, or with 0 the shipped one."""
+        if number and number not in crop.models():
+            raise InputError(f"Model {number} is no longer in the workspace.")
+        self.choose(crop.record.job, crop.number if number else 0)
+        if crop.model_number != number:
             crop.set_adopted((*crop.record.adopted, number))
 
-    def go_back(self, crop: Crop) -> None:
-        if len(crop.record.adopted) == 1 and self.chosen(crop.record.job) == crop.number:
-            self.choose(crop.record.job, 0)
-        crop.set_adopted(crop.record.adopted[:-1])
+    def _free_name(self, name: str, job: TaughtJob, own: Crop | None = None) -> str:
+        if not (name := tidy_name(name)):
+            raise InputError("Give the crop a name first.")
+        others = (crop.record for crop in self.all.values() if crop is not own)
+        if any((other.name.casefold(), other.job) == (name.casefold(), job) for other in others):
+            raise InputError(f"There is a crop called {name} already.")
+        return name

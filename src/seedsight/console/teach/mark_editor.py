@@ -1,23 +1,32 @@
 """Correcting the model's marks on one photo by tapping."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 
 from nicegui import run, ui
 
 from seedsight.console.teach.crops import Crop
-from seedsight.console.teach.marks import Marks
+from seedsight.console.teach.marks import SHAPE_SIGNS, Marks, mark_style
 from seedsight.console.trays.state import preview
 from seedsight.console.ui.photo_view import PhotoView
-from seedsight.console.ui.widgets import box, button, card, confirm, empty_state, heading, hint, reported
+from seedsight.console.ui.widgets import (
+    box,
+    button,
+    card,
+    confirm,
+    empty_state,
+    heading,
+    hint,
+    reported,
+    scroll_to,
+)
 from seedsight.detection.detections import box_sizes_px
 from seedsight.errors import InputError
-from seedsight.media.drawing import Style, class_style
 from seedsight.media.photos import encode_picture
 
 SIZE_STEP = 1.12
 SHOWN_SIDE_PX = 4000
-_ONLY_STYLE = Style((0, 229, 255), "circle")  # no seed or soil has this colour
 
 
 class MarkEditor:
@@ -27,8 +36,9 @@ class MarkEditor:
         self._shown: str | None = None
         self._touched = False
         self._doubt = 0
-        self._undo: list[tuple[Marks, Marks]] = []
-        """The marks before and after each change."""
+        self._undo: dict[str, list[tuple[Marks, Marks]]] = defaultdict(list)
+        """For each photo, its marks before and after each change."""
+        self._cells = crop.record.whole_cells
         self._problem = ""
         advice = "Add about five photos, taken as in daily work. The model marks them, and you correct it."
         self._nothing = empty_state("add_a_photo", "No photos yet", advice)
@@ -38,28 +48,29 @@ class MarkEditor:
         self._nothing.set_visibility(not crop.marks)
 
     def _build(self) -> None:
-        classes = self._crop.record.classes
         with box("line"):
             with box("grow"):
                 self._title, self._count = heading(""), hint("")
             self._doubt_button = button("Next doubt", "search", self._next_doubt)
             self._confirm_button = button("Marks are right", "check", self._confirm, "main", once=True)
-        self._kind = ui.toggle(dict(enumerate(classes)), value=0).props("unelevated no-caps")
-        self._kind.set_visibility(len(classes) > 1)
+        self._kind = ui.toggle(self._crop.record.kinds, value=0).props("unelevated no-caps")
         self._view = PhotoView("The photo, with the marks to correct")
-        styles = map(class_style, range(len(classes))) if len(classes) > 1 else [_ONLY_STYLE]
-        self._view.props["styles"] = [[f"rgb{style.colour}", style.shape] for style in styles]
         self._view.on_tap(self._tapped)
         with box("line tight"):
-            hint("Marks should just enclose a seed:")
-            button("Smaller", "remove", lambda: self._edit(lambda marks: marks.resized(1 / SIZE_STEP)))
-            button("Larger", "add", lambda: self._edit(lambda marks: marks.resized(SIZE_STEP)))
+            if not self._cells:
+                hint("Marks should just enclose a seed:")
+                button("Smaller", "remove", lambda: self._edit(lambda marks: marks.resized(1 / SIZE_STEP)))
+                button("Larger", "add", lambda: self._edit(lambda marks: marks.resized(SIZE_STEP)))
             button("Undo", "undo", self._take_back, "quiet")
-            button("Clear marks", "layers_clear", lambda: self._edit(Marks.cleared), "quiet")
+            if self._cells:
+                button("Give all cells this kind", "format_color_fill", self._ask_to_fill, "quiet")
+            else:
+                button("Clear marks", "layers_clear", self._ask_to_clear, "quiet")
             button("Remove photo", "delete", self._ask_to_remove, "quiet")
 
     def open(self, name: str) -> None:
         self.name, self._touched = name, True
+        scroll_to(self._card)  # On a phone the list is far below it.
 
     async def update(self) -> None:
         """Until the operator touches a photo, a less certain one that arrives takes its place."""
@@ -80,7 +91,7 @@ class MarkEditor:
             for part in (self._view, self._confirm_button):
                 part.set_visibility(not self._problem)
             self._view.outline([])
-            self._doubt, self._undo = 0, []
+            self._doubt = 0
         self._shown = name
         self._draw()
 
@@ -96,7 +107,12 @@ class MarkEditor:
             [*s[:2], radius, s[4]] for s, radius in zip(marks.seeds, radii_px, strict=True)
         ]
         self._title.text = self._shown or ""
+        self._draw_kinds(marks)
         self._count.text = f"{len(marks.seeds)} marks. Tap a seed to mark it, or a mark to remove it."
+        if self._cells:
+            self._count.text = f"{len(marks.seeds)} cells. Choose a kind, then tap the cells of that kind."
+        elif len(self._crop.record.kinds) > 1:
+            self._count.text += " A mark of another kind gets the chosen kind."
         if not marks.scorable:
             self._count.text += " No clear grid was found, so the model marked nothing."
         if self._problem:
@@ -107,19 +123,48 @@ class MarkEditor:
             f"Doubt {self._doubt} of {total}" if self._doubt else f"Visit {total} doubts"
         )
 
+    def _draw_kinds(self, marks: Marks) -> None:
+        record, totals = self._crop.record, Counter(seed[4] for seed in marks.seeds)
+        styles = [*map(mark_style, range(len(record.classes)))]
+        self._view.props["styles"] = [[f"rgb{style.colour}", style.shape] for style in styles]
+        options = {
+            n: f"{SHAPE_SIGNS[styles[n].shape]} {name}: {totals[n]}" for n, name in record.kinds.items()
+        }
+        self._kind.set_options(options, value=self._kind.value if self._kind.value in options else 0)
+        self._kind.set_visibility(len(options) > 1)
+
     def _edit(self, change: Callable[[Marks], Marks]) -> None:
         if name := self._shown:
             self._touched = True
-            self._undo.append(self._crop.edit(name, change))
+            self._undo[name].append(self._crop.edit(name, change))
             self._draw()
 
     def _tapped(self, x: float, y: float, reach_px: float) -> None:
         with reported():
-            self._edit(lambda marks: marks.tapped(x, y, self._kind.value, reach_px))
+            if self._cells:
+                self._edit(lambda marks: marks.cell_tapped(x, y, self._kind.value))
+            else:
+                self._edit(lambda marks: marks.tapped(x, y, self._kind.value, reach_px))
+
+    def _ask_to_clear(self) -> None:
+        self._ask("Clear all marks", "Clear", Marks.cleared)
+
+    def _ask_to_fill(self) -> None:
+        kind = self._kind.value
+        self._ask(f"Mark every cell as {self._crop.record.classes[kind]}", "Mark", lambda m: m.filled(kind))
+
+    def _ask(self, question: str, verb: str, change: Callable[[Marks], Marks]) -> None:
+        """Ask before a change that replaces all of a person's work on the photo."""
+        marks, self._touched = self._crop.marks.get(self._shown or ""), True
+        if marks and (marks.edited or marks.use != "unchecked"):
+            text = "The photo is not used until you check it again. Undo brings the marks back."
+            confirm(f"{question} on {self._shown}?", text, verb, partial(self._edit, change))
+        else:
+            self._edit(change)
 
     def _take_back(self) -> None:
-        if self._undo and self._shown:
-            before, after = self._undo.pop()
+        if self._shown and self._undo[self._shown]:
+            before, after = self._undo[self._shown].pop()
             self._crop.edit(self._shown, lambda marks: marks.undone(before, after))
             self._draw()
 

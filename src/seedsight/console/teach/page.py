@@ -7,9 +7,12 @@ from pathlib import Path
 from nicegui import ui
 
 from seedsight.console.state import Console
+from seedsight.console.teach.crop_dialog import edit_crop
+from seedsight.console.teach.crop_record import TaughtJob
 from seedsight.console.teach.crops import EXPORTS, Crop
 from seedsight.console.teach.mark_editor import MarkEditor
-from seedsight.console.teach.training_panel import comparison_panel, install_notice, training_card
+from seedsight.console.teach.model_panel import comparison_panel, model_list
+from seedsight.console.teach.training_panel import install_notice, training_card
 from seedsight.console.ui.drop_zone import DropZone
 from seedsight.console.ui.widgets import (
     Tone,
@@ -33,7 +36,7 @@ from seedsight.console.ui.widgets import (
 )
 
 PHOTOS_A_PAGE = 8
-JOBS = {"tray": "Seeds in trays", "count": "Loose seeds"}
+SUBJECTS = {"tray": "Seeds in trays", "cells": "Kinds of tray cell", "count": "Loose seeds"}
 _USES: dict[str, tuple[str, Tone, str | None]] = {
     "unchecked": ("to check", "idle", None),
     "training": ("checked", "good", None),
@@ -43,16 +46,21 @@ _USES: dict[str, tuple[str, Tone, str | None]] = {
 
 def crops_page(console: Console) -> None:
     def create() -> None:
-        crop = console.crops.create(name.value or "", job.value, kinds.value or "")
+        whole_cells = subject.value == "cells"
+        job: TaughtJob = "count" if subject.value == "count" else "tray"
+        named = (cells if whole_cells else kinds).value or ""
+        crop = console.crops.create(name.value or "", job, named, whole_cells=whole_cells)
         ui.navigate.to(f"/teach?crop={crop.number}")
 
     install_notice()
     with card("Teach a new crop"):
         hint("Add a few photos, correct the model's marks on three or more, and train for two minutes.")
         with box("form"):
-            name, job = field("Name", example="Chilli"), choice("Photos show", JOBS, "tray")
+            name, subject = field("Name", example="Chilli"), choice("Photos show", SUBJECTS, "tray")
             kinds = field("Kinds to tell apart, if any", example="fluorescent, nonfluorescent")
-            kinds.bind_visibility_from(job, "value", value="count")
+            kinds.bind_visibility_from(subject, "value", value="count")
+            cells = field("Kinds of cell", example="empty, weak, healthy")
+            cells.bind_visibility_from(subject, "value", value="cells")
             button("Create", "add", create, "main large")
     for problem in console.crops.unreadable.values():
         notice(problem, "bad")
@@ -65,25 +73,32 @@ def crops_page(console: Console) -> None:
             with ui.link(target=f"/teach?crop={crop.number}").classes("card"):
                 heading(crop.record.name)
                 checked = len(crop.labels("training", "kept out").photos)
-                hint(f"{JOBS[crop.record.job]} · {checked} of {len(crop.marks)} photos checked")
+                shows = SUBJECTS["cells" if crop.record.whole_cells else crop.record.job]
+                hint(f"{shows} · {checked} of {len(crop.marks)} photos checked")
                 badge("Has its own model", "good") if crop.model else badge("Uses the shipped model", "idle")
 
 
 def crop_page(console: Console, number: int) -> None:
-    with box("line"):
+    with box("line") as top:
         title = heading("Teach").classes("grow page-title")
         link_button("All crops", "arrow_back", "/teach", "quiet")
     crop = console.crops.find(number)
     title.text = f"Teach {crop.record.name}"
+    with top:
+        button("Edit crop", "edit", partial(edit_crop, console, crop), "quiet")
     comparison_panel(console, crop)
     with box("split"):
         editor = MarkEditor(crop)
         with box("stack"):
             DropZone(console, number, "Drop photos of this crop")
             training_card(console, crop)
+            model_list(console, crop)
             refresh_list = _photo_list(console, crop, editor)
 
     async def update() -> None:
+        if crop.deleted:
+            ui.navigate.to("/teach")
+        title.text = f"Teach {crop.record.name}"
         await editor.update()
         refresh_list()  # Left to its own pace, it would be built anew under the next press.
 

@@ -1,46 +1,28 @@
-"""Training a crop, and judging its new model against the old."""
+"""Training a crop, and telling how the training ended."""
 
-from functools import partial
-
-from nicegui import run, ui
+from nicegui import ui
 
 from seedsight.console.state import Console
+from seedsight.console.teach.comparison import comparison_of
 from seedsight.console.teach.crops import Crop
-from seedsight.console.teach.trainings import (
-    MIN_PHOTOS,
-    ModelComparison,
-    compared_picture,
-    latest_comparison,
-)
-from seedsight.console.ui.photo_view import PhotoView
 from seedsight.console.ui.widgets import (
+    POLL_S,
     Tone,
-    badge,
     box,
     button,
     card,
     command,
-    heading,
+    every,
     hint,
+    link_button,
     live,
     notice,
     number_field,
-    pager,
     say,
 )
 from seedsight.errors import InputError, SeedsightError, require_training
 
 DEFAULT_MINUTES = 2
-_FIGURES = {
-    "cells_right": "Cells right",
-    "empties_found": "Empty cells found",
-    "needless_reseeds": "Needless reseeds",
-    "unsure": "Unsure cells",
-    "seed_f1": "Seeds right (F1)",
-    "count_error": "Count off by",
-}
-_COUNTS = ("needless_reseeds", "count_error")
-_LOWER_IS_BETTER = (*_COUNTS, "unsure")
 
 
 def install_notice() -> bool:
@@ -78,14 +60,25 @@ def training_card(console: Console, crop: Crop) -> None:
             button("Stop training", "stop", job.stop)
             return
         learning, kept_out = (len(crop.labels(use).photos) for use in ("training", "kept out"))
-        if learning < MIN_PHOTOS:
-            hint(f"Check at least {MIN_PHOTOS} photos first. So far: {learning}.")
+        if reason := crop.not_ready():
+            hint(reason)
         elif kept_out:
             hint(f"{learning} photos to learn from, and {kept_out} kept out to test on.")
         else:
             hint(f"{learning} photos to learn from. Check one more, and the new model gets a score.")
-        if job and job.error and job.view.crop == crop.number:
-            notice(f"Training failed: {console.workspace.shorten(job.error)}", "bad")
+        if crop.record.whole_cells:
+            hint(_reseeding(crop))
+        if ending := _ending(console, crop):
+            notice(*ending)
+
+    def announce() -> None:
+        if _unseen_ending(console) is crop and (ending := _ending(console, crop)):
+            trainings.end_seen = True
+            say(*ending)
+
+    def key() -> object:
+        job, uses = trainings.current, [marks.use for marks in crop.marks.values()]
+        return job, job and job.running, uses, crop.not_ready(), crop.record
 
     if install_notice():
         return
@@ -93,80 +86,50 @@ def training_card(console: Console, crop: Crop) -> None:
         with box("form") as form:
             minutes = number_field("Minutes", DEFAULT_MINUTES)
             button("Train", "model_training", start, "main large")
-        live(lambda: (_training_state(console), [marks.use for marks in crop.marks.values()]), build)
+        live(key, build)
+    every(POLL_S, announce)
 
 
-def _training_state(console: Console) -> object:
-    return console.trainings.current, console.trainings.current and console.trainings.current.running
-
-
-def comparison_panel(console: Console, crop: Crop) -> None:
-    photo = 0
-
-    def turn_to(index: int) -> None:
-        nonlocal photo
-        photo = index
-
-    async def adopt(number: int) -> None:
-        await run.io_bound(console.crops.adopt, crop, number)
-        say(f"{'Trays' if crop.record.job == 'tray' else 'Count'} now uses the new model.")
-
-    async def go_back() -> None:
-        await run.io_bound(console.crops.go_back, crop)
-        say("The earlier model is in use again.")
+def training_news(console: Console) -> None:
+    """On every page, until somebody has opened the crop."""
 
     def build() -> None:
-        if not (comparison := latest_comparison(crop)):
-            return
-        adopted = crop.record.adopted[-1:] == (comparison.lesson,)
-        with card():
-            with box("line"):
-                with box("grow"):
-                    heading("Old and new, on photos kept out of training")
-                    hint(f"Photos learnt: {comparison.learnt_from}. Compared on: {len(comparison.photos)}.")
-                if adopted:
-                    badge("The new model is in use", "good")
-                else:
-                    kind = "large" if comparison.worse else "main large"
-                    button("Adopt the new model", "check", partial(adopt, comparison.lesson), kind)
-                if crop.record.adopted:
-                    button("Go back", "undo", go_back, "large")
-            if comparison.worse:
-                notice(
-                    "The new model does worse here. Check more photos like these, and train again.", "warn"
-                )
-            elif not comparison.new:
-                notice(
-                    "Nobody has checked these photos, so there are no scores. Compare the pictures.", "info"
-                )
-            with box("columns"):
-                for side in ("old", "new"):
-                    _side(crop, comparison, side, min(photo, len(comparison.photos) - 1))
-            pager(photo, len(comparison.photos), 1, turn_to)
-            with ui.expansion("Notes from the training").classes("hint"):
-                for note in comparison.notes:
-                    ui.label(console.workspace.shorten(note))
-            for note in comparison.notes:
-                if note.startswith("left out"):
-                    notice(console.workspace.shorten(note), "warn")
+        if (crop := _unseen_ending(console)) and (ending := _ending(console, crop)):
+            with notice(f"The training of {crop.record.name} has ended.", ending[1]).classes("line"):
+                link_button("See the result", "school", f"/teach?crop={crop.number}")
 
-    live(lambda: (_training_state(console), crop.record.adopted, photo), build)
+    live(lambda: _unseen_ending(console), build)
 
 
-def _side(crop: Crop, comparison: ModelComparison, side: str, photo: int) -> None:
-    figures = getattr(comparison, side)
-    with box("stack").props(f"role=group aria-label='{side} model'"):
-        heading(f"{side.capitalize()} model")
-        picture = compared_picture(crop.training_folder(comparison.lesson), side, photo)
-        PhotoView(f"What the {side} model makes of a photo").show(picture.read_bytes)
-        with box("table two"):
-            for name in (name for name in _FIGURES if name in figures):
-                ui.label(_FIGURES[name])
-                text = f"{figures[name]:.3g}" if name in _COUNTS else f"{figures[name]:.1%}"
-                change = figures[name] - comparison.old.get(name, figures[name])
-                gain = -change if name in _LOWER_IS_BETTER else change
-                if gain:
-                    tone: Tone = "good" if gain > 0 else "bad"
-                    badge(f"{text}, {'better' if gain > 0 else 'worse'}", tone)
-                else:
-                    ui.label(text)
+def _unseen_ending(console: Console) -> Crop | None:
+    job = console.trainings.current
+    unseen = job and not job.running and not console.trainings.end_seen
+    return console.crops.all.get(job.view.crop) if job and unseen else None
+
+
+def _ending(console: Console, crop: Crop) -> tuple[str, Tone] | None:
+    """How the crop's last training ended. Of one before the console started, only its folder tells."""
+    job, number = console.trainings.current, max(crop.trainings(), default=0)
+    has_model = number in crop.models()
+    if not job or job.view.crop != crop.number:
+        cut_short = "The last training was cut short, so it made no model. Train again."
+        return (cut_short, "warn") if number and not has_model else None
+    error = job.error and console.workspace.shorten(job.error)
+    if not has_model:
+        return (
+            (f"Training failed: {error}", "bad")
+            if error
+            else ("Training was stopped, with no new model.", "warn")
+        )
+    if not comparison_of(crop, number):
+        return (
+            f"Model {number} is ready, but was not compared with the old: {error or 'it was stopped'}",
+            "warn",
+        )
+    return f"Training has finished. Model {number} is at the top of this page, beside the old one.", "good"
+
+
+def _reseeding(crop: Crop) -> str:
+    if names := " or ".join(crop.record.classes[kind] for kind in crop.record.reseeded):
+        return f"A cell that is {names} will be reseeded. Edit crop changes that."
+    return "No kind of cell is reseeded, so the model will give no reseed plans. Edit crop changes that."

@@ -3,7 +3,7 @@
 from nicegui import events
 
 from seedsight.console.state import Console
-from seedsight.console.teach.marks import TaughtJob
+from seedsight.console.teach.crop_record import TaughtJob
 from seedsight.console.ui.widgets import choice, every, reported
 
 

@@ -7,6 +7,7 @@ import segno
 from nicegui import ui
 
 from seedsight.console.state import Console
+from seedsight.console.teach.training_panel import training_news
 from seedsight.console.ui.alerts import alert_bar
 from seedsight.console.ui.widgets import box, button, command, dialog, hint, notice
 from seedsight.console.web.access import is_loopback
@@ -37,6 +38,7 @@ def frame(console: Console, page: str) -> Iterator[None]:
         button("Phone", "qr_code_2", lambda: _show_phone_link(console), "on-dark")
     alert_bar(console)
     with box("page"):
+        training_news(console)
         try:
             yield
         except (SeedsightError, OSError) as error:

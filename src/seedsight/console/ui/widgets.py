@@ -166,6 +166,14 @@ async def download(write: Callable[[], Path]) -> None:
     ui.download.from_url(app.add_static_file(local_file=path, url_path=address, max_cache_age=0), path.name)
 
 
+def scroll_to(element: ui.element) -> None:
+    """Bring an element's top into view, unless it is in the upper half of the screen already."""
+    element.classes("scrolled-to").client.run_javascript(
+        f"const part = getHtmlElement({element.id}), top = part.getBoundingClientRect().top;"
+        "if (top < 0 || top > innerHeight / 2) part.scrollIntoView();"
+    )
+
+
 def every(seconds: float, action: Callable[[], Any]) -> None:
     """Repeat while the browser is connected. A page lives on for a while after it has gone."""
     client = ui.context.client
