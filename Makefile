@@ -8,7 +8,7 @@ demo: .venv/.run
 	@echo "Next: $(BIN)/seedsight serve --demo, or '. $(BIN)/activate' to have seedsight on your path."
 
 test: .venv/.dev browser
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -q -n 2 --dist loadfile --durations 5
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder --durations 5
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -23,11 +23,12 @@ wheel-check:
 weights: .venv/.dev
 	$(BIN)/python -m seedsight.training.shipped --out src/seedsight/detection/weights
 
-# The console's tests drive Chromium.
+# The console's tests drive Chromium. Its shell is the same engine, and starts and draws faster.
 browser:
-	@command -v chromium >/dev/null || { \
+	@command -v chromium-headless-shell >/dev/null || command -v chromium >/dev/null || { \
 		as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$as_root apt-get update -qq && $$as_root apt-get install -y -qq chromium; }
+		$$as_root apt-get update -qq && \
+		$$as_root apt-get install -y -qq --no-install-recommends chromium-headless-shell fonts-liberation; }
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -36,6 +37,7 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# Most of PyTorch's and SciPy's modules are never imported, so compiling them all is wasted.
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[dev]"
+	$(BIN)/pip install -q --no-compile -e ".[dev]"
 	touch $@ .venv/.run

@@ -56,7 +56,13 @@ def chromium():
 def chromium_as_equal():
     """For timing. Playwright would start it in a session of its own, which Linux schedules apart."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile, sync_playwright() as playwright:
-        command = ["chromium", "--headless", "--no-sandbox", "--remote-debugging-port=0", *CHROMIUM_OPTIONS]
+        command = [
+            shutil.which("chromium") or "chromium-headless-shell",
+            "--headless",
+            "--no-sandbox",
+            "--remote-debugging-port=0",
+            *CHROMIUM_OPTIONS,
+        ]
         command += [f"--user-data-dir={profile}", "about:blank"]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             try:

@@ -18,6 +18,7 @@ from seedsight.simulation.render.seeds import hsv, paste, random_look, render_se
 from seedsight.training.config import TrainingConfig
 from seedsight.training.data.augmentation import RandomCrops
 from seedsight.training.engine.export import build_network, torch_forward
+from seedsight.training.engine.loop import gradient_steps
 from seedsight.training.engine.progress import LoopConfig
 from seedsight.training.recipes import recipe_for
 from seedsight.training.tasks.detector import check_export
@@ -91,6 +92,23 @@ def test_a_diverged_training_is_not_kept_to_resume_from(data, tmp_path):
     with pytest.raises(SeedsightError, match="diverged"):
         teach(TrainingConfig(data, "sort", tmp_path / "model.onnx", steps=2, on_network=spoil))
     assert list(tmp_path.iterdir()) == [data]
+
+
+def test_on_two_cores_each_takes_a_batch_and_their_gradients_are_averaged():
+    network, drawn = torch.nn.Linear(1, 1, bias=False), []
+
+    def batch_loss(rng, _share):
+        drawn.append(slope := rng.random())
+        return slope * network.weight.sum()
+
+    torch.set_num_threads(2)
+    try:
+        with gradient_steps(network, batch_loss, np.random.default_rng(0), 2) as step:
+            step(0)
+        assert torch.get_num_threads() == len(set(drawn)) == 2
+    finally:
+        torch.set_num_threads(1)
+    assert network.weight.grad.item() == pytest.approx(np.mean(drawn))
 
 
 def test_a_damaged_starting_model_is_named_before_the_photos_are_read(tmp_path):
