@@ -9,19 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seedsight.errors import HardwareError, InputError
+from seedsight.hardware.agent import pi_outputs
 from seedsight.hardware.agent.messages import Opening, Refusal, Request
 from seedsight.hardware.agent.pi_outputs import Pca9685, PiOutputs
 from seedsight.hardware.agent.schedule import Schedule
 from seedsight.hardware.agent.server import Agent
 from seedsight.hardware.agent.wiring import EXAMPLE, Wiring, read_wiring
 
-VALVE, SWITCH, HEARTBEAT = 16, 17, 22
+VALVE, SWITCH, HEARTBEAT, BEAM = 16, 17, 22, 5
 WIRING = Wiring(
     format_version=1,
     heartbeat_pin=HEARTBEAT,
     encoder_pins=(23, 24),
     gate=[
-        {"valve_pin": VALVE},
+        {"valve_pin": VALVE, "beam_pin": BEAM},
         {"servo_channel": 3, "reject_us": 1000, "clean_us": 2000, "switch_pin": SWITCH},
     ],
 )
@@ -219,6 +220,14 @@ def test_the_encoder_counts_one_for_four_edges_and_past_gpiozeros_default_limit(
     assert bench.ask().encoder_counts == 40
 
 
+def test_a_beam_counts_a_kernel_once_however_it_tumbles(bench, monkeypatch):
+    monkeypatch.setattr(pi_outputs, "host_now_s", lambda: bench.now_s)
+    for bench.now_s in (0.1, 0.103, 0.108, 0.15, 0.9):
+        bench.pins.pin(BEAM).drive_low()
+        bench.pins.pin(BEAM).drive_high()
+    assert bench.ask().beam_counts == {1: 3}
+
+
 def test_the_heartbeat_toggles(bench):
     bench.outputs.show_alive()
     assert bench.pins.pin(HEARTBEAT).state
@@ -267,7 +276,7 @@ def test_the_example_wiring_reads_however_it_was_saved(tmp_path):
         ("servo_channel = 2", "valve_pin = 3", "gate.3: the Pi holds pin 3 high"),
         ("clean_us = 1800", "", "gate.1: a servo needs"),
         ("reject_us", "rejekt_us", "rejekt_us"),
-        ("format_version = 1", "format_version = 2", "newer"),
+        ("format_version = 2", "format_version = 3", "newer"),
     ],
 )
 def test_a_wiring_mistake_is_named(old, new, cause, tmp_path):

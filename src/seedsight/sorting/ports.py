@@ -1,8 +1,8 @@
 """What the sorter needs from gates, clocks and encoders. Standard library only, since the Pi imports it."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 
@@ -71,6 +71,8 @@ class GateStatus:
     """A gate was told to open, and nothing has said yet whether it closed in time."""
     report_lost: bool = False
     """Such a report will never come, because the agent was restarted since the last poll."""
+    beam_counts: Mapping[int, int] = field(default_factory=dict)
+    """For each lane with a beam sensor, a running count of the kernels that fell into clean."""
 
 
 class Gates(Protocol):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from seedsight.errors import InputError
 from seedsight.settings import ANY_CASE, Section
@@ -84,7 +84,12 @@ class GateSettings(Section):
     kind: Annotated[Literal["paddle", "valve"], ANY_CASE] = Field(
         default="paddle", description='"paddle" or "valve". A valve blows the clean kernels.'
     )
-    distance_mm: float = Field(default=400.0, gt=0, description="From the middle of the view to the gates.")
+    distance_mm: float = Field(
+        default=400.0,
+        gt=0,
+        description="From the middle of the view to the gates: a guess or a tape measure, never a proof. "
+        "Real gates sort only after `commission timing` has found where each of them really acts.",
+    )
     travel_ms: float = Field(
         default=140.0,
         ge=0,
@@ -97,6 +102,25 @@ class GateSettings(Section):
         default=1.5, ge=0, description="How far a kernel may be from where it is expected."
     )
     lead_ms: float = Field(default=40.0, gt=0, description="How long before it is due a command is sent.")
+
+
+class ProvenWindow(Section):
+    lane: int = Field(ge=1)
+    speed_mm_s: float = Field(gt=0)
+    middle_mm: float
+    width_mm: float = Field(gt=0)
+
+
+class Timing(Section):
+    """The proof of timing, measured with kernels. Do not edit it."""
+
+    windows: tuple[ProvenWindow, ...] = Field(
+        description="For each lane and speed: the offsets from gates.distance_mm at which a kernel lands in "
+        "the clean bin."
+    )
+    lane_middles_px: tuple[float, ...] = Field(description="The proof lapses if these, or the rest, change.")
+    barrel: float
+    settings: dict[str, str]
 
 
 class Sorting(Section):
@@ -160,6 +184,19 @@ class Simulation(Section):
     px_per_mm: float = Field(default=1.6, ge=1, le=6)
     lane_mm: float = Field(default=40.0, ge=15, le=200)
     seed: int = Field(default=0, ge=0)
+    view_mm: float | None = Field(
+        default=None, gt=0, le=10_000, description="The true belt.view_mm.", examples=[612.0]
+    )
+    distances_mm: tuple[PositiveFloat, ...] = Field(
+        default=(), description="The true gates.distance_mm: one for all lanes, or one for each."
+    )
+    delay_ms: float | None = Field(
+        default=None, ge=0, description="The true camera.delay_ms.", examples=[40.0]
+    )
+    travel_ms: float | None = Field(
+        default=None, ge=0, description="The true gates.travel_ms.", examples=[150.0]
+    )
+    beams: bool = Field(default=True, description="A beam sensor counts each lane's clean kernels.")
 
 
 class BeltView(Section):
@@ -288,6 +325,7 @@ class Rig(Section):
     light: Light | None = None
     glow: GlowCalibration | None = None
     colour: ColourCalibration | None = None
+    timing: Timing | None = None
 
     @property
     def simulated(self) -> bool:
@@ -307,6 +345,8 @@ class Rig(Section):
             )
         if self.belt.encoder_mm_per_count and not self.gates:
             raise ValueError("an encoder is read by the agent, so it needs a [gates] section")
+        if self.simulation and len(self.simulation.distances_mm) not in (0, 1, self.belt.lanes):
+            raise ValueError("simulation.distances_mm needs one distance, or one for each of belt.lanes")
         if self.view:
             across_px = self.view.size_px[self.view.direction in ("left", "right")]
             if len(self.view.lanes_px) != self.belt.lanes:

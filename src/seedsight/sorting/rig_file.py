@@ -92,5 +92,5 @@ def _item(value: Any) -> Any:
     if isinstance(value, tuple):
         array = tomlkit.array()
         array.extend(map(_item, value))
-        return array
+        return array.multiline(len(value) > 1 and isinstance(value[0], Section))
     return tomlkit.item(value)

@@ -68,9 +68,7 @@ class Sorter:
             self._encoder = EncoderOdometer(machine.encoder, px_per_count, watcher.motion, picture.length_px)
             watcher.motion = self._encoder.motion
         if machine.gates and rig.gates:
-            self._timer = GateTimer(
-                rig.gates, machine.gates, machine.clock, watcher.motion, watcher.px_per_mm, rig.belt.view_mm
-            )
+            self._timer = GateTimer(rig, machine.gates, machine.clock, watcher.motion, watcher.px_per_mm)
         self._frame_checks = FrameChecks(rig.sorting.frame_gap_ms / 1000, machine.live)
         self._kernel_checks = KernelChecks(calibration, rig.sorting)
         self._odds = GlowOdds(calibration.glow)
@@ -243,6 +241,8 @@ class Sorter:
         steady = abs(motion.speed_change_px_s) <= STEADY_SHARE * abs(motion.speed_px_s) + 2 * slowest
         if not steady or motion.speed_px_s < slowest:
             self.report((AlarmKind.BELT, "the belt stopped or changed speed suddenly"))
+        elif self._timer and (problem := self._timer.unproven_speed()):
+            self.report((AlarmKind.UNPROVEN_SPEED, problem))
         return steady
 
     def _judge(self, tracks: list[Track], last_call_px: float) -> list[Verdict]:

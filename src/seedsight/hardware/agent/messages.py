@@ -71,3 +71,5 @@ class Reply(Message):
     return_s: dict[int, float] = {}
     """By lane, how long a paddle took to get back to its switch."""
     encoder_counts: int | None = None
+    beam_counts: dict[int, int] = {}
+    """By lane, the kernels that have fallen through its beam sensor since the agent started."""

@@ -23,6 +23,9 @@ class Outputs(Protocol):
     def encoder_counts(self) -> int | None:
         """Count whole pulses of the encoder, each of which is four edges. None if there is no encoder."""
 
+    def beam_counts(self) -> dict[int, int]:
+        """For each lane with a beam sensor, count the kernels that have fallen into clean."""
+
     def show_alive(self) -> None:
         """Called many times a second, for as long as the agent's loop runs."""
 
@@ -60,6 +63,9 @@ class EmulatedOutputs:
 
     def encoder_counts(self) -> None:
         return None
+
+    def beam_counts(self) -> dict[int, int]:
+        return {}
 
     def show_alive(self) -> None:
         pass

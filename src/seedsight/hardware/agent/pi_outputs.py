@@ -1,5 +1,6 @@
-"""Real servos, valves, switches and an encoder. Tried only on gpiozero's mock pins and a stand-in bus."""
+"""Real servos, valves, sensors and an encoder. Tried only on gpiozero's mock pins and a stand-in bus."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -40,6 +41,20 @@ class Pca9685:
 
 
 HEARTBEAT_HALF_PERIOD_S = 0.01
+ONE_KERNEL_S = 0.02
+"""A tumbling kernel can break a beam several times within this."""
+
+
+class BeamCounter:
+    """Counts the kernels that fall through a beam. gpiozero's own debouncing loses short pulses."""
+
+    def __init__(self, sensor: DigitalInputDevice) -> None:
+        self.count, self._counted_s = 0, -math.inf
+        sensor.when_activated = self._broken
+
+    def _broken(self) -> None:
+        if (now_s := host_now_s()) - self._counted_s > ONE_KERNEL_S:
+            self.count, self._counted_s = self.count + 1, now_s
 
 
 class PiOutputs:
@@ -78,6 +93,11 @@ class PiOutputs:
             lane: self._device(DigitalInputDevice, gate.switch_pin, pull_up=True)
             for lane, gate in switched.items()
         }
+        self._beams = {
+            lane: BeamCounter(self._device(DigitalInputDevice, gate.beam_pin, pull_up=True))
+            for lane, gate in self._gates.items()
+            if gate.beam_pin is not None
+        }
         encoder_pins, heartbeat_pin = self._wiring.encoder_pins, self._wiring.heartbeat_pin
         self._encoder = self._device(RotaryEncoder, *encoder_pins, max_steps=0) if encoder_pins else None
         self._heartbeat = None if heartbeat_pin is None else self._device(DigitalOutputDevice, heartbeat_pin)
@@ -94,6 +114,9 @@ class PiOutputs:
 
     def encoder_counts(self) -> int | None:
         return None if self._encoder is None else self._encoder.steps
+
+    def beam_counts(self) -> dict[int, int]:
+        return {lane: beam.count for lane, beam in self._beams.items()}
 
     def show_alive(self) -> None:
         if self._heartbeat is not None and host_now_s() - self._beat_s >= HEARTBEAT_HALF_PERIOD_S:

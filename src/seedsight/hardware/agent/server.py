@@ -102,6 +102,7 @@ class Agent:
             worst_late_s=session.worst_late_s,
             return_s=return_s,
             encoder_counts=self._outputs.encoder_counts(),
+            beam_counts=self._outputs.beam_counts(),
         )
 
     def _admit(self, request: Request, now_s: float) -> Refusal | None:

@@ -8,12 +8,13 @@ from pydantic import Field, model_validator
 
 from seedsight.settings import Section, read_toml
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 only added beam_pin."""
 I2C_PINS = (2, 3)
 """They have fixed pull-up resistors on the board."""
 EXAMPLE = """\
 # The gates as they are wired to this Pi. Pins are GPIO (BCM) numbers.
-format_version = 1
+format_version = 2
 
 # Pulses while the agent runs. Connect it to the watchdog, which cuts the gates' power when the pulses stop.
 heartbeat_pin = 22
@@ -27,6 +28,7 @@ reject_us = 1200     # the pulse that holds the paddle at reject
 clean_us = 1800
 # switch_pin = 17        # a switch to ground, closed while the paddle is at reject
 # switch_limit_ms = 200  # a paddle that takes longer is stuck
+# beam_pin = 5           # a beam sensor across this lane's chute to the clean bin
 
 [[gate]]
 servo_channel = 1
@@ -55,6 +57,7 @@ class Gate(Section):
     clean_us: Pulse = 1500
     switch_pin: Pin | None = None
     switch_limit_ms: float = Field(200, gt=0, le=2000)
+    beam_pin: Pin | None = None
 
     @model_validator(mode="after")
     def _one_drive(self) -> Self:
@@ -83,7 +86,7 @@ class Wiring(Section):
     def _nothing_shared(self) -> Self:
         servos = [gate for gate in self.gate if gate.servo_channel is not None]
         pins = [self.heartbeat_pin, *(self.encoder_pins or ())]
-        pins += [pin for gate in self.gate for pin in (gate.valve_pin, gate.switch_pin)]
+        pins += [pin for gate in self.gate for pin in (gate.valve_pin, gate.switch_pin, gate.beam_pin)]
         if servos and self.i2c_bus == 1 and set(pins) & set(I2C_PINS):
             raise ValueError("the servo board needs pins 2 and 3 for I2C; choose another pin")
         uses = Counter(f"pin {pin}" for pin in pins if pin is not None)

@@ -84,6 +84,8 @@ class GateLink:
         self._last_close_s = self._reported_to_s = self._heard_s = -math.inf
         self._refusal: Refusal | None = None
         self._encoder = EncoderTrack()
+        self._beam_counts: dict[int, int] = {}
+        self._became_real = False
 
     def connect(self) -> None:
         """Wait for a session and measure the agent's clock."""
@@ -131,6 +133,7 @@ class GateLink:
             self._untold_late_s,
             self._awaits_report(),
             self._report_lost,
+            self._beam_counts,
         )
         self._untold_fault, self._untold_stuck_lanes, self._failed_ids = None, set(), []
         self._untold_late_s, self._report_lost = 0.0, False
@@ -216,7 +219,8 @@ class GateLink:
         if reply.session != self._session:
             self._session, self.clock, self._encoder = reply.session, AgentClock(), EncoderTrack()
         self._refusal = None
-        self.lanes, self.emulated = reply.lanes, reply.emulated
+        self._became_real |= self.emulated and not reply.emulated
+        self.lanes, self.emulated, self._beam_counts = reply.lanes, reply.emulated, reply.beam_counts
         self.round_trip_s = min(self.round_trip_s, received_s - reply.sent_s)
         self.return_s.update(reply.return_s)
         self.clock.add_exchange(reply.sent_s, reply.agent_s, received_s)
@@ -255,6 +259,8 @@ class GateLink:
             return f"no answer from the agent at {self._address}"
         if self._refusal:
             return self._refusal
+        if self._became_real:  # a run on emulated gates needed no proof of timing
+            return "the agent now drives real gates, where it emulated them; start the run again"
         if self.clock.uncertainty_s > MAX_CLOCK_UNCERTAINTY_S:
             return "the network is too slow to time the gates; connect the Pi with a cable"
         return None

@@ -14,6 +14,8 @@ from seedsight.sorting.rig import Rig, Simulation
 PLAIN_LEVEL = 26.0
 BELT_LEVEL = 6.0
 KERNEL_MM = (9.0, 12.5)
+SHAPE_SETS = 8
+"""Lots whose seeds differ by a multiple of this share their shapes, which are slow to draw."""
 _CHAFF_PER_MM = 0.05
 _NOISE_SLACK_PX = 64
 
@@ -61,8 +63,8 @@ class BeltRenderer:
     def __init__(self, rig: Rig, lot: Simulation) -> None:
         self._px_per_mm, self._rng = lot.px_per_mm, np.random.default_rng([lot.seed, 1])
         self._blur_px = round(lot.speed_mm_s * lot.px_per_mm * (rig.camera.exposure_us or 0) / 1e6)
-        self.shapes = kernel_shapes(lot.px_per_mm, lot.seed % 8)
-        self.width = round(rig.belt.view_mm * lot.px_per_mm)
+        self.shapes = kernel_shapes(lot.px_per_mm, lot.seed % SHAPE_SETS)
+        self.width = round((lot.view_mm or rig.belt.view_mm) * lot.px_per_mm)
         self.height = round(rig.belt.lanes * lot.lane_mm * lot.px_per_mm)
         y, x = np.mgrid[-1 : 1 : self.height * 1j, -1 : 1 : self.width * 1j].astype(np.float32)
         self._shading = 1 - 0.2 * x**2 - 0.1 * y**2 + 0.03 * x

@@ -43,6 +43,7 @@ class SimulatedGates:
         self._commands: list[deque[GateCommand]] = [deque() for _ in range(lanes)]
         self._failed: list[tuple[float, int]] = []
         self._heard_s = self._polled_s = clock.now_s()
+        self.beam_counts: dict[int, int] = {}
 
     def drives(self, lane: int, from_s: float) -> list[Drive]:
         """What the gate has been made to do since a time, before which nothing more will be asked."""
@@ -78,7 +79,7 @@ class SimulatedGates:
         stuck = faults.active(FaultKind.STUCK_PADDLE, due_s) and any(
             command.open_s < due_s < command.close_s for command in self._commands[0]
         )
-        return GateStatus(fault, (1,) if stuck else (), failed)
+        return GateStatus(fault, (1,) if stuck else (), failed, beam_counts=dict(self.beam_counts))
 
     def close(self) -> None:
         self.reject_all()

@@ -40,9 +40,11 @@ class Bins:
 
     counts: Counter[tuple[Kind, bool, bool]] = field(default_factory=Counter)
     """By kind, lone or not, and clean or not."""
+    clean_by_lane: Counter[int] = field(default_factory=Counter)
 
     def add(self, landing: Landing) -> None:
         self.counts[landing.kernel.kind, landing.kernel.lone, landing.in_clean] += 1
+        self.clean_by_lane[landing.kernel.lane] += landing.in_clean
 
     @property
     def kernels(self) -> int:
@@ -79,9 +81,17 @@ class SimulatedMachine:
         self.clock = clock or VirtualClock()
         self.faults, self.bins = FaultPlan(faults, math.inf), Bins()
         self.on_landing: Callable[[Landing], None] = lambda _: None
-        self._travel_s = rig.gates.travel_ms / 1000 if rig.gates else 0
-        self.gates = SimulatedGates(rig.belt.lanes, self.clock, self.faults, self._travel_s)
-        self._gate_x_mm = rig.belt.view_mm / 2 + rig.gates.distance_mm if rig.gates else rig.belt.view_mm
+        lot, lanes = self._lot, rig.belt.lanes
+        # The machine is as the rig's settings say, except where [simulation] gives another truth.
+        self._view_mm = lot.view_mm or rig.belt.view_mm
+        self._delay_s = (rig.camera.delay_ms if lot.delay_ms is None else lot.delay_ms) / 1000
+        travel_ms = rig.gates.travel_ms if rig.gates else 0
+        self._travel_s = (travel_ms if lot.travel_ms is None else lot.travel_ms) / 1000
+        distances_mm = lot.distances_mm or rig.gates.distance_mm if rig.gates else self._view_mm / 2
+        self._gates_x_mm: list[float] = (self._view_mm / 2 + np.broadcast_to(distances_mm, lanes)).tolist()
+        self.gates = SimulatedGates(lanes, self.clock, self.faults, self._travel_s)
+        if lot.beams:
+            self.gates.beam_counts = dict.fromkeys(range(1, lanes + 1), 0)
         self._renderer, self._feed = BeltRenderer(rig, self._lot), feed(self._lot, rig.belt.lanes)
         self._rng = np.random.default_rng([self._lot.seed, 2])
         self._on_belt: list[FedKernel] = []
@@ -111,7 +121,7 @@ class SimulatedMachine:
             behind = int((clock.now_s() - faults.start_s) * rate_hz) - CAMERA_BUFFERS
             number = max(self._number, behind)
             exposed_s, self._number = faults.start_s + number / rate_hz, number + 1
-            arrives_s = exposed_s + camera.delay_ms / 1000 + READOUT_S
+            arrives_s = exposed_s + self._delay_s + READOUT_S
             if stall := faults.active(FaultKind.HOST_STALL, arrives_s):
                 arrives_s = faults.start_s + stall.start_s + stall.duration_s
             clock.sleep(arrives_s - clock.now_s())
@@ -122,7 +132,7 @@ class SimulatedMachine:
                     self._on_belt, self._history[-1][0], faults.lighting(exposed_s)
                 )
             if not faults.active(FaultKind.LOST_FRAMES, exposed_s):
-                stamp_s = exposed_s + camera.delay_ms / 1000 + self._rng.normal(0, STAMP_JITTER_S)
+                stamp_s = exposed_s + self._delay_s + self._rng.normal(0, STAMP_JITTER_S)
                 yield Frame(self._pixels, stamp_s, number)
 
     def counts_at(self, time_s: float) -> float:
@@ -137,7 +147,11 @@ class SimulatedMachine:
 
     def _end_mm(self) -> float:
         slots = -(-self._lot.drops // self._rig.belt.lanes) + 3
-        return slots * self._lot.pitch_mm + self._gate_x_mm + _RUN_OUT_MM
+        return slots * self._lot.pitch_mm + max(self._gates_x_mm) + _RUN_OUT_MM
+
+    def _at_gate_mm(self, kernel: FedKernel) -> float:
+        """The belt's travel when the kernel reaches its gate."""
+        return kernel.travel_at(self._gates_x_mm[kernel.lane - 1])
 
     def _run_until(self, time_s: float) -> None:
         (travel_mm, now_s), lot, faults = self._history[-1], self._lot, self.faults
@@ -150,21 +164,18 @@ class SimulatedMachine:
             travel_mm += moved_mm
             self._counted_mm += moved_mm * faults.level(FaultKind.ENCODER_SLIP, at_s, 1)
             self._history.append((travel_mm, at_s + step_s / 2))
-        while self._fed_to_mm < travel_mm + self._rig.belt.view_mm + 2 * lot.pitch_mm + 50:
+        while self._fed_to_mm < travel_mm + self._view_mm + 2 * lot.pitch_mm + 50:
             kernels = next(self._feed, None)
             for kernel in kernels or ():
-                bisect.insort(self._on_belt, kernel, key=lambda fed: fed.travel_at(self._gate_x_mm))
+                bisect.insort(self._on_belt, kernel, key=self._at_gate_mm)
             self._fed_to_mm = kernels[-1].place_mm if kernels else math.inf
-        while self._on_belt and self._on_belt[0].travel_at(self._gate_x_mm) < travel_mm - 15:
+        while self._on_belt and self._at_gate_mm(self._on_belt[0]) < travel_mm - 15:
             self._land(self._on_belt.pop(0))
         while len(self._history) > 2 and self._history[1][0] < travel_mm - 50:
             self._history.popleft()
 
     def _land(self, kernel: FedKernel) -> None:
-        centre_mm, half_mm = (
-            kernel.travel_at(self._gate_x_mm),
-            self._renderer.shapes[kernel.shape].extent_mm / 2,
-        )
+        centre_mm, half_mm = self._at_gate_mm(kernel), self._renderer.shapes[kernel.shape].extent_mm / 2
         front_s, centre_s, back_s = (self.time_at(centre_mm + side * half_mm) for side in (-1, 0, 1))
         chance = clean_chance(
             self.gates.drives(kernel.lane, front_s), (front_s, centre_s, back_s), self._travel_s
@@ -174,4 +185,6 @@ class SimulatedMachine:
             kernel, (front_s - start_s, centre_s - start_s, back_s - start_s), self._rng.random() < chance
         )
         self.bins.add(landing)
+        if self._lot.beams:
+            self.gates.beam_counts[kernel.lane] += landing.in_clean
         self.on_landing(landing)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seedsight.errors import InputError
+from seedsight.sorting.gates.proof import gate_aims
 from seedsight.sorting.gates.rule import Span, gate_window
 from seedsight.sorting.rig import GateSettings, Rig
 from seedsight.sorting.vision.watcher import MAX_STRIP_SHARE, STATIONS
@@ -63,9 +64,11 @@ def top_speed_mm_s(rig: Rig) -> float:
     """Above this the camera would miss belt, or a kernel would reach its gate before the gate could open."""
     gates, frame_s = _gates_of(rig), 1 / (rig.camera.frame_rate_hz or ASSUMED_FRAME_RATE_HZ)
     judged_mm = (STATIONS[-1] + MAX_STRIP_SHARE) * rig.belt.view_mm + 3 * rig.belt.kernel_mm
-    room_mm = rig.belt.view_mm / 2 + gates.distance_mm - judged_mm
+    room_mm = rig.belt.view_mm / 2 - judged_mm
     needed_s = (2 * gates.travel_ms + gates.lead_ms + rig.camera.delay_ms) / 1000 + 3 * frame_s
-    return min(room_mm / needed_s, MAX_STRIP_SHARE * rig.belt.view_mm / frame_s)
+    aims = gate_aims(rig).values()
+    in_time_mm_s = min((room_mm + aim.distance_mm) / (needed_s + max(aim.delay_s, 0)) for aim in aims)
+    return min(in_time_mm_s, MAX_STRIP_SHARE * rig.belt.view_mm / frame_s)
 
 
 def highest_safe_rate(rig: Rig, speed_mm_s: float, feeder: Feeder, keep: float = 0.97) -> SafeRate:

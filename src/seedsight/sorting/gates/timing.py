@@ -9,17 +9,18 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from seedsight.sorting.gates.proof import gate_aims
 from seedsight.sorting.gates.rule import MAX_MARGIN_MM, Span, gate_window
 from seedsight.sorting.ports import Clock, GateCommand, Gates
 from seedsight.sorting.results import Reason
-from seedsight.sorting.rig import GateSettings
+from seedsight.sorting.rig import GateSettings, Rig
 from seedsight.sorting.vision.odometer import Motion
 from seedsight.sorting.vision.tracking import Track
 
 CONFIRM_S = 0.3
 """How long after closing a gate's failure may still be reported."""
 MIN_SPEED_MM_S = 3.0
-_TRANSIT_S = 0.002
+TRANSIT_S = 0.002
 _ROLL_ALLOWANCE = 1.5
 _STILL_LENGTHS = 0.1
 _DOUBLE_STILL_LENGTHS = 0.25
@@ -51,17 +52,10 @@ class _Sent:
 
 
 class GateTimer:
-    def __init__(
-        self,
-        settings: GateSettings,
-        gates: Gates,
-        clock: Clock,
-        motion: Motion,
-        px_per_mm: float,
-        view_mm: float,
-    ) -> None:
-        self._settings, self._gates, self._clock, self._motion = settings, gates, clock, motion
-        self._mm_per_px, self._gate_x_mm = 1 / px_per_mm, view_mm / 2 + settings.distance_mm
+    def __init__(self, rig: Rig, gates: Gates, clock: Clock, motion: Motion, px_per_mm: float) -> None:
+        assert rig.gates
+        self._settings, self._gates, self._clock, self._motion = rig.gates, gates, clock, motion
+        self._mm_per_px, self._middle_x_mm, self._aims = 1 / px_per_mm, rig.belt.view_mm / 2, gate_aims(rig)
         self._waiting: dict[int, deque[Verdict]] = {}
         self._rejects: dict[int, deque[Span]] = {}
         self._sent: dict[int, _Sent] = {}
@@ -75,6 +69,21 @@ class GateTimer:
         """Kernels whose gate was told to open, and which `settled` has not handed over yet."""
         return len(self._sent) + sum(verdict.reason is Reason.PLAIN for verdict in self._settled)
 
+    def unproven_speed(self) -> str | None:
+        """Says so if clean kernels are being lost because the belt runs at a speed that was never proven."""
+        speed_mm_s = self._speed_mm_s()
+        for lane, waiting in self._waiting.items():
+            if (
+                waiting
+                and speed_mm_s >= MIN_SPEED_MM_S
+                and not (aim := self._aims[lane]).holds_at(speed_mm_s)
+            ):
+                return (
+                    f"the belt runs at {speed_mm_s:.0f} mm/s, but the timing of lane {lane} is proven for "
+                    f"{aim.slowest_mm_s:.0f} to {aim.fastest_mm_s:.0f} mm/s"
+                )
+        return None
+
     def add(self, verdict: Verdict) -> None:
         if verdict.reason is Reason.PLAIN:
             waiting = self._waiting.setdefault(verdict.lane, deque())
@@ -84,7 +93,7 @@ class GateTimer:
 
     def last_call_px(self, frame_gap_s: float) -> float:
         """A kernel whose front is at a smaller place must be added now, or its command may come late."""
-        return self._due_mm(2 * frame_gap_s) / self._mm_per_px
+        return (max(map(self._at_gate_mm, self._aims)) + self._notice_mm(2 * frame_gap_s)) / self._mm_per_px
 
     def update(self, known: Span, undecided: Sequence[Verdict], frame_gap_s: float, steady: bool) -> None:
         """Send what falls due before the next frame. Outside `known`, in pixels, anything may lie."""
@@ -92,17 +101,17 @@ class GateTimer:
         if any(self._is_off_time(sent) for sent in self._sent.values() if sent.command.close_s > now_s):
             self._take_back()
             self._missed = Reason.BELT_CHANGED
-        speed_mm_s = self._motion.speed_px_s * self._mm_per_px
-        if not steady or speed_mm_s < MIN_SPEED_MM_S:
+        speed_mm_s = self._speed_mm_s()
+        if not steady or speed_mm_s < MIN_SPEED_MM_S or self.unproven_speed():
             self._missed = Reason.BELT_CHANGED
-            for waiting in self._waiting.values():
-                while waiting and self._span(waiting[0].track).front < self._at_gate_mm():
+            for lane, waiting in self._waiting.items():
+                while waiting and self._span(waiting[0].track).front < self._at_gate_mm(lane):
                     self._reject(waiting.popleft(), self._missed)
         else:
             self._send_due(known, undecided, now_s, frame_gap_s, speed_mm_s)
             self._missed = Reason.LATE
-        for rejects in self._rejects.values():
-            while rejects and rejects[0].back < self._at_gate_mm() - self._gate_x_mm / 2:
+        for lane, rejects in self._rejects.items():
+            while rejects and rejects[0].back < self._at_gate_mm(lane) - self._gate_x_mm(lane) / 2:
                 rejects.popleft()
 
     def fail(self, command_ids: tuple[int, ...]) -> int:
@@ -132,16 +141,22 @@ class GateTimer:
         commands, self._carried_out = self._carried_out, []
         return commands
 
-    def _at_gate_mm(self) -> float:
-        return self._motion.travel_px * self._mm_per_px - self._gate_x_mm
+    def _speed_mm_s(self) -> float:
+        return self._motion.speed_px_s * self._mm_per_px
 
-    def _due_mm(self, frame_gap_s: float) -> float:
-        """Commands for kernels at smaller places cannot wait for the next frame."""
+    def _gate_x_mm(self, lane: int) -> float:
+        """Lane 0, which is the belt between the lanes, has no gate of its own."""
+        return self._middle_x_mm + self._aims[max(lane, 1)].at(self._speed_mm_s())
+
+    def _at_gate_mm(self, lane: int) -> float:
+        return self._motion.travel_px * self._mm_per_px - self._gate_x_mm(lane)
+
+    def _notice_mm(self, frame_gap_s: float) -> float:
+        """Commands for kernels nearer than this to their gate cannot wait for the next frame."""
         settings, motion = self._settings, self._motion
-        ahead_s = self._clock.now_s() - motion.time_s + _TRANSIT_S + frame_gap_s
+        ahead_s = self._clock.now_s() - motion.time_s + TRANSIT_S + frame_gap_s
         ahead_s += (settings.lead_ms + settings.travel_ms) / 1000
-        ahead_mm = motion.speed_px_s * self._mm_per_px * ahead_s
-        return self._at_gate_mm() + ahead_mm + max(MAX_MARGIN_MM, settings.slack_mm) + settings.zone_mm / 2
+        return self._speed_mm_s() * ahead_s + max(MAX_MARGIN_MM, settings.slack_mm) + settings.zone_mm / 2
 
     def _span(self, track: Track) -> Span:
         body = Span(track.front_px * self._mm_per_px, track.back_px * self._mm_per_px)
@@ -149,12 +164,12 @@ class GateTimer:
 
     def _reject(self, verdict: Verdict, reason: Reason) -> None:
         verdict.reason, track = reason, verdict.track
-        span = self._reach(track)
+        span = self._reach(track, verdict.lane)
         for lane in track.lanes:
             self._rejects.setdefault(lane, deque()).append(span)
         self._settled.append(verdict)
 
-    def _reach(self, track: Track) -> Span:
+    def _reach(self, track: Track, lane: int) -> Span:
         """Where a reject may be on reaching the gate, if it keeps rolling or stops."""
         span, xs = self._span(track), [sighting.x for sighting in track.sightings.values()]
         if len(xs) == 1:
@@ -163,19 +178,19 @@ class GateTimer:
         if abs(track.drift_px) < still_px:
             return span
         rate = track.drift_px / max(max(xs) - min(xs), abs(track.drift_px))
-        further_mm = _ROLL_ALLOWANCE * rate * (self._gate_x_mm - max(xs) * self._mm_per_px)
+        further_mm = _ROLL_ALLOWANCE * rate * (self._gate_x_mm(lane) - max(xs) * self._mm_per_px)
         return Span(span.front + min(further_mm, 0), span.back + max(further_mm, 0))
 
     def _is_off_time(self, sent: _Sent) -> bool:
         expected_mm = (sent.centre_s - self._motion.time_s) * sent.speed_mm_s
-        left_mm = sum(self._span(sent.verdict.track)) / 2 - self._at_gate_mm()
+        left_mm = sum(self._span(sent.verdict.track)) / 2 - self._at_gate_mm(sent.verdict.lane)
         return abs(left_mm - expected_mm) > max(self._settings.slack_mm, 1)
 
     def _take_back(self) -> None:
         now_s = self._clock.now_s()
         self._gates.reject_all()
         for number, sent in reversed(list(self._sent.items())):
-            passed = sum(self._span(sent.verdict.track)) / 2 < self._at_gate_mm()
+            passed = sum(self._span(sent.verdict.track)) / 2 < self._at_gate_mm(sent.verdict.lane)
             if sent.command.open_s < now_s < sent.command.close_s:
                 self._carried_out.append(replace(sent.command, close_s=now_s))
             if sent.command.close_s > now_s and not passed:
@@ -188,17 +203,17 @@ class GateTimer:
     def _send_due(
         self, known: Span, undecided: Sequence[Verdict], now_s: float, frame_gap_s: float, speed_mm_s: float
     ) -> None:
-        settings, motion, at_gate_mm = self._settings, self._motion, self._at_gate_mm()
+        settings, motion, notice_mm = self._settings, self._motion, self._notice_mm(frame_gap_s)
         swing_mm = speed_mm_s * settings.travel_ms / 1000
-        soonest_mm = at_gate_mm + speed_mm_s * (now_s + _TRANSIT_S - motion.time_s)
-        due_mm = self._due_mm(frame_gap_s)
         unknown = [
             Span(-math.inf, known.front * self._mm_per_px),
             Span(known.back * self._mm_per_px, math.inf),
         ]
         sending = []
         for lane, waiting in self._waiting.items():
-            while waiting and (span := self._span(waiting[0].track)).front < due_mm:
+            at_gate_mm = self._at_gate_mm(lane)
+            soonest_mm = at_gate_mm + speed_mm_s * (now_s + TRANSIT_S - motion.time_s)
+            while waiting and (span := self._span(waiting[0].track)).front < at_gate_mm + notice_mm:
                 verdict = waiting.popleft()
                 # While nothing was in view, the belt may have done anything.
                 slack_mm = (

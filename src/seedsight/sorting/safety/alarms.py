@@ -21,6 +21,7 @@ class AlarmKind(StrEnum):
     RECORDS = "records"
     BELT_REVERSED = "belt_reversed"
     BELT = "belt"
+    UNPROVEN_SPEED = "unproven_speed"
     DROPPED_FRAMES = "dropped_frames"
     LATE_COMMANDS = "late_commands"
     RATIO = "ratio"
@@ -36,6 +37,7 @@ class AlarmKind(StrEnum):
 WARNINGS = frozenset(
     {
         AlarmKind.BELT,
+        AlarmKind.UNPROVEN_SPEED,
         AlarmKind.DROPPED_FRAMES,
         AlarmKind.LATE_COMMANDS,
         AlarmKind.RATIO,
@@ -68,6 +70,7 @@ ADVICE = {
     AlarmKind.RECORDS: "Free some disk space.",
     AlarmKind.BELT_REVERSED: "Run the belt forwards. If the camera was turned, calibrate again.",
     AlarmKind.BELT: "Check the belt's drive and tension.",
+    AlarmKind.UNPROVEN_SPEED: "The gates stay shut. Change the speed, or prove the timing at this one.",
     AlarmKind.DROPPED_FRAMES: "Check the camera's cable, or lower the frame rate.",
     AlarmKind.LATE_COMMANDS: "Check the network to the Pi, or raise gates.lead_ms.",
     AlarmKind.RATIO: "Check that this is the right lot and that the lamp is at full strength.",

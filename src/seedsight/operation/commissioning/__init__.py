@@ -1,0 +1,1 @@
+"""From a wired machine to a proven one. `workflow` has the steps in order."""
