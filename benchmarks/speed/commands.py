@@ -23,7 +23,7 @@ from seedsight.detection.model_file import shipped_path
 from seedsight.hardware.gates.emulated_agent import EmulatedAgent
 from seedsight.operation.new_rig import new_rig
 from seedsight.simulation.emergence import render_grown_tray
-from seedsight.sorting.rig_file import change_rig, write_rig
+from seedsight.sorting.rig_file import change_rig, read_rig, write_rig
 from seedsight.trays.plan import Plan, make_plan
 from seedsight.trays.reseeding.journal import journal_path, open_journal
 from seedsight.trays.reseeding.machine import read_machine
@@ -139,6 +139,12 @@ command("lot", "kernels stored", lambda i: [i.workspace, "--lot", LOT])
 command("report --list", "trays stored", lambda i: [i.workspace])
 
 
+def without_gates(inputs: Inputs) -> Path:
+    path = new_folder() / "rig.toml"
+    write_rig(path, read_rig(inputs.rig).model_copy(update={"gates": None}))
+    return path
+
+
 @cache
 def jog_and_agent(inputs: Inputs) -> tuple[Cost, Cost]:
     keys, started_s = new_folder(), time.monotonic()
@@ -149,6 +155,10 @@ def jog_and_agent(inputs: Inputs) -> tuple[Cost, Cost]:
         return jog, cost_so_far(agent.process.pid, started_s)
 
 
+command("commission camera", None, lambda i: ["--rig", i.rig, *out("view.png")])
+command("commission rehearse", None, lambda i: ["--rig", i.rig, "--seconds", 1, *out()], "paced by the belt")
+command("commission timing", None, lambda i: ["--rig", shutil.copy(i.rig, new_folder())], "simulated")
+command("commission status", None, lambda i: ["--rig", without_gates(i)])
 command("pair", None, lambda _: ["--listen", "127.0.0.1", "--keys", new_folder()])
 rows.add("`jog`, paced by the gates")(lambda inputs: jog_and_agent(inputs)[0])
 rows.add("`agent`, serving that")(lambda inputs: jog_and_agent(inputs)[1])

@@ -12,6 +12,8 @@ from .labels.dataset import read_labels as read_labels
 from .labels.labelled import LabelSet as LabelSet
 from .media.photos import read_photo as read_photo
 from .media.photos import write_picture as write_picture
+from .operation.commissioning.live_view import check_camera as check_camera
+from .operation.commissioning.workflow import Commissioning as Commissioning
 from .operation.counting import CountTable as CountTable
 from .operation.counting import count_photos as count_photos
 from .operation.emergence import Nursery as Nursery

@@ -20,6 +20,7 @@ from seedsight.cli.report import report
 from seedsight.cli.serve import serve
 from seedsight.cli.sorter.agent import agent
 from seedsight.cli.sorter.calibrate import calibrate
+from seedsight.cli.sorter.commission import commission
 from seedsight.cli.sorter.init import init
 from seedsight.cli.sorter.jog import jog
 from seedsight.cli.sorter.lot import lot
@@ -44,6 +45,7 @@ _MODEL_COMMANDS = (train, evaluate, compare, explain)
 _SORTER_COMMANDS = (init, calibrate, sort, replay, jog, rate, agent, pair, lot)
 for command in (demo, serve, *_PHOTO_COMMANDS, *_MODEL_COMMANDS, *_SORTER_COMMANDS, report, doctor):
     app.command()(command)
+app.add_typer(commission, name="commission")
 app.add_typer(reseed, name="reseed")
 app.add_typer(emergence, name="emergence")
 app.add_typer(optics, name="optics")

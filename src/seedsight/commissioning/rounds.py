@@ -29,7 +29,9 @@ FALL_S = 1.0
 """From the gate to the beam sensor, at most."""
 PATIENCE_S = 60.0
 """A round ends when no kernel could be tried for this long."""
-_LEAST_SHARE = 0.75
+_LEAST_SHARE = 0.5
+_COASTING_ERROR = 0.03
+"""Of the belt that ran with nothing in view. Sorting allows for far more."""
 _STILL_LENGTHS = 0.15
 _SPEED_SPREAD = 0.15
 
@@ -86,7 +88,11 @@ class Round:
     def tried(self) -> dict[int, int]:
         return {lane: len(state.openings) for lane, state in self._lanes.items()}
 
-    def run(self, frames: Iterable[Frame], after_frame: Callable[[Frame], object]) -> RoundResult:
+    @property
+    def seen(self) -> dict[int, int]:
+        return {lane: len(self._kernels(lane)) for lane in self._lanes}
+
+    def run(self, frames: Iterable[Frame], after_frame: Callable[[], object]) -> RoundResult:
         """Go on until every lane has had its kernels and they have fallen, or until no more come."""
         first = None
         for frame in frames:
@@ -94,7 +100,7 @@ class Round:
             status = self._check_gates()
             first = first or status
             self._open_gates()
-            after_frame(frame)
+            after_frame()
             full = all(state.full for state in self._lanes.values())
             if self._clock.now_s() > self._busy_until_s + (FALL_S if full else PATIENCE_S):
                 break
@@ -113,9 +119,9 @@ class Round:
     def _follow(self, frame: Frame) -> None:
         watcher = self._watcher
         exposure = watcher.measure(frame)
-        findings = [self._encoder and self._encoder.update(frame.time_s)]
+        findings = [self._encoder.update(frame.time_s) if self._encoder else None]
         for track in watcher.look(exposure):
-            if state := self._lanes.get(watcher.picture.lane_at(track.y)):
+            if _is_kernel(track) and (state := self._lanes.get(watcher.picture.lane_at(track.y))):
                 state.judged.append(track)
         findings += self._frame_checks.check(frame, exposure.repeated, watcher, self._clock.now_s())
         for kind, problem in filter(None, findings):
@@ -163,9 +169,9 @@ class Round:
             if (place_mm := self._place_mm(track)) <= state.decided_to_mm:
                 continue
             body = Span(track.front_px * self._mm_per_px, track.back_px * self._mm_per_px)
-            opening = state.plan.opening(
-                body.widened(self._settings.zone_mm / 2), len(state.openings), swing_mm
-            )
+            coasted_mm = (self._watcher.motion.coasted_px - track.coasted_px) * self._mm_per_px
+            reach = body.widened(self._settings.zone_mm / 2 + _COASTING_ERROR * coasted_mm)
+            opening = state.plan.opening(reach, len(state.openings), swing_mm)
             if opening.front > due.back:
                 return None
             state.decided_to_mm = body.back
@@ -180,8 +186,7 @@ class Round:
         """In belt order, with those that the later stations have yet to see."""
         watcher = self._watcher
         in_view = [track for track in watcher.tracker.tracks if watcher.picture.lane_at(track.y) == lane]
-        found = (track for track in self._lanes[lane].judged + in_view if track.recognised or track.shared)
-        return sorted(found, key=self._place_mm)
+        return self._lanes[lane].judged + sorted(filter(_is_kernel, in_view), key=self._place_mm)
 
     def _lies_still(self, track: Track) -> bool:
         kernel_px = self._watcher.picture.view.kernel_px
@@ -209,3 +214,7 @@ class Round:
         slow, fast = np.percentile(self._speeds_mm_s, [10, 90])
         if fast - slow > _SPEED_SPREAD * fast:
             raise SpoiltRoundError(f"the belt's speed changed between {slow:.0f} and {fast:.0f} mm/s")
+
+
+def _is_kernel(track: Track) -> bool:
+    return track.recognised or track.shared

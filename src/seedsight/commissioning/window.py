@@ -18,7 +18,6 @@ from scipy.ndimage import gaussian_filter1d
 
 from seedsight.sorting.gates.rule import Span
 
-SWEEP_KERNELS, KEEP_KERNELS, LEAK_KERNELS = 20, 10, 20
 MAX_SWEEPS, MAX_KEEP_CHECKS = 8, 4
 _STEP_MM = 0.5
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -34,6 +33,11 @@ class Purpose(StrEnum):
     SWEEP = "finding the window"
     KEEP = "checking that kernels land in clean"
     LEAK = "checking that neighbours stay out"
+
+
+KERNELS = {Purpose.SWEEP: 18, Purpose.KEEP: 10, Purpose.LEAK: 18}
+_ENOUGH = 0.75
+"""A last check that tried a smaller share of its kernels goes on in another round."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +108,7 @@ class WindowSearch:
         self._log_chances = np.zeros(self._opens.shape) - (5 * self._widenings_mm / sizes.opening_mm) ** 2 / 2
         beyond_mm = (np.abs(self._middles_mm - around_mm) - reach_mm).clip(0)
         self._log_in_reach = -((beyond_mm[:, None] / sizes.blur_mm) ** 2) / 2
-        self._sweeps = self._keep_checks = self._landed = self._seen = 0
+        self._sweeps = self._keep_checks = self._kept_out = self._landed = self._seen = 0
         self._least_sweeps = 2
         self._keeps = False
         self._failed: set[Purpose] = set()
@@ -152,7 +156,10 @@ class WindowSearch:
                 "gates.zone_mm or gates.slack_mm",
             )
         else:
-            self.window = middle_mm, width_mm
+            self._kept_out += tried
+            if self._kept_out >= _ENOUGH * self._kernels_for(Purpose.LEAK):
+                self.window = middle_mm, width_mm
+        self.problem = self.problem and (self._out_of_reach() or self.problem)
 
     def _weigh(self, done: LaneRound, landed: int) -> None:
         """A kernel lands if it comes after an opening's start, and not after its end."""
@@ -191,6 +198,16 @@ class WindowSearch:
         elsewhere = np.abs(self._middles_mm - middle_mm) > self._sizes.opening_mm
         return bool(self._chances(in_reach=False)[elsewhere].sum() > _RIVAL_CHANCE)
 
+    def _out_of_reach(self) -> str | None:
+        """Neighbours that met the openings by chance can show where a gate is, if it is far off."""
+        chances = self._chances(in_reach=False).sum(1)
+        best = int(chances.argmax())
+        best_mm = float(self._middles_mm[best])
+        near = np.abs(self._middles_mm - best_mm) < self._sizes.opening_mm
+        if self._log_in_reach[best, 0] == 0 or chances[near].sum() < 0.99:
+            return None
+        return f"the gate seems to act {best_mm:+.0f} mm from gates.distance_mm. Measure that distance again"
+
     def _sweep_problem(self) -> str | None:
         if self._sweeps >= 2 and not self._landed:
             return (
@@ -211,7 +228,10 @@ class WindowSearch:
         if check in self._failed:
             self.problem = problem
         self._failed.add(check)
-        self._least_sweeps = self._sweeps + 2
+        self._least_sweeps, self._kept_out = self._sweeps + 2, 0
+
+    def _kernels_for(self, purpose: Purpose) -> int:
+        return KERNELS[purpose] * (2 if purpose in self._failed else 1)
 
     def _sweep(self) -> RoundPlan:
         chances, sizes = self._chances().ravel(), self._sizes
@@ -229,7 +249,7 @@ class WindowSearch:
             front_mm, back_mm = (edge_mm, end_mm) if sweeps_start else (start_mm, edge_mm)
             return Span(centre_mm + front_mm, centre_mm + back_mm)
 
-        return self._round(Purpose.SWEEP, SWEEP_KERNELS, opening, min(high_mm - low_mm, 2 * self._reach_mm))
+        return self._round(Purpose.SWEEP, opening, min(high_mm - low_mm, 2 * self._reach_mm))
 
     def _keep_check(self, middle_mm: float) -> RoundPlan:
         margin_mm = max(self._sizes.slack_mm, self._sizes.precision_mm)
@@ -237,7 +257,7 @@ class WindowSearch:
         def opening(kernel: Span, number: int, swing_mm: float) -> Span:
             return Span(kernel.front + middle_mm, kernel.back + middle_mm).widened(swing_mm / 2 + margin_mm)
 
-        return self._round(Purpose.KEEP, KEEP_KERNELS, opening)
+        return self._round(Purpose.KEEP, opening)
 
     def _leak_check(self, middle_mm: float) -> RoundPlan:
         """Each kernel stands for a reject that is as near to an opening as the gate rule allows."""
@@ -247,19 +267,18 @@ class WindowSearch:
             length_mm = self._sizes.kernel_mm + swing_mm
             return Span(front_mm - length_mm, front_mm) if number % 2 else Span(back_mm, back_mm + length_mm)
 
-        return self._round(Purpose.LEAK, LEAK_KERNELS, opening)
+        return self._round(Purpose.LEAK, opening)
 
     def _round(
         self,
         purpose: Purpose,
-        kernels: int,
         opening: Callable[[Span, int, float], Span],
         range_mm: float = 0.0,
     ) -> RoundPlan:
         clear_mm = 2 * self._sizes.opening_mm + self._sizes.kernel_mm + self._sizes.slack_mm
         return RoundPlan(
             purpose=purpose,
-            kernels=kernels * (2 if purpose in self._failed else 1),
+            kernels=self._kernels_for(purpose),
             opening=opening,
             clear_mm=clear_mm,
             gap_mm=10 * math.ceil(max(1.3 * clear_mm, range_mm + 1.5 * self._sizes.opening_mm) / 10),

@@ -1,12 +1,13 @@
 """Opening the camera, gates and clock that a rig names: real ones, simulated ones, or a video's."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from seedsight.detection.detector import Detector
-from seedsight.errors import InputError
+from seedsight.errors import InputError, SeedsightError
 from seedsight.hardware.cameras.opening import open_camera
 from seedsight.hardware.cameras.settings import CameraSettings
 from seedsight.media.addresses import hide_passwords
@@ -14,10 +15,14 @@ from seedsight.media.frames import Frame, FrameSource
 from seedsight.media.video import VideoFile
 from seedsight.simulation.faults import Fault
 from seedsight.simulation.rig.machine import SimulatedMachine
+from seedsight.sorting.gates.proof import proof_problem
 from seedsight.sorting.gates.timing import max_late_s
 from seedsight.sorting.ports import GateCommand, GateStatus, SystemClock, VirtualClock
 from seedsight.sorting.rig import Rig
 from seedsight.sorting.sorter import SortingMachine
+
+if TYPE_CHECKING:
+    from seedsight.hardware.gates.link import GateLink
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Equipment:
     machine: SortingMachine
     simulation: SimulatedMachine | None = None
     emulated_gates: bool = False
+    rehearsal: bool = False
+    """The gates move for kernels that are not there, so no lot is recorded."""
 
 
 class MappedFrames:
@@ -79,6 +86,19 @@ def video_equipment(rig: Rig, path: Path) -> Equipment:
     return Equipment(path.name, lambda: MappedFrames(VideoFile(path), keep_time), machine)
 
 
+def real_time_pace() -> Callable[[Frame], Frame]:
+    """A function that holds each frame back until it is due, and dates it as a live camera would."""
+    clock, start_s = SystemClock(), None
+
+    def paced(frame: Frame) -> Frame:
+        nonlocal start_s
+        start_s = clock.now_s() - frame.time_s if start_s is None else start_s
+        clock.sleep(start_s + frame.time_s - clock.now_s())
+        return replace(frame, time_s=start_s + frame.time_s)
+
+    return paced
+
+
 def simulated_equipment(rig: Rig, real_time: bool = False, faults: Sequence[Fault] = ()) -> Equipment:
     simulation = SimulatedMachine(rig, SystemClock() if real_time else None, faults)
     machine = SortingMachine(simulation.clock, simulation.gates if rig.gates else None, simulation)
@@ -89,14 +109,29 @@ def real_equipment(rig: Rig, resources: ExitStack) -> Equipment:
     address = rig.camera.address or ""
     if rig.gates is None:
         return Equipment(hide_passwords(address), lambda: open_rig_camera(rig), SortingMachine(SystemClock()))
-    from seedsight.hardware.gates.link import open_gates
-
-    late_s = max_late_s(rig.gates, rig.view.speed_mm_s if rig.view else 0)
-    link = resources.enter_context(closing(open_gates(rig.gates.address, rig.belt.lanes, max_late_s=late_s)))
+    link = open_agent(rig, rig.gates.address, resources)
     machine = SortingMachine(SystemClock(), link, link)
     return Equipment(
         hide_passwords(address), lambda: open_rig_camera(rig), machine, emulated_gates=link.emulated
     )
+
+
+def sorting_equipment(rig: Rig, resources: ExitStack) -> Equipment:
+    """As `real_equipment`, but gates need a proof of timing, unless their agent only emulates them."""
+    if not (rig.gates and (problem := proof_problem(rig))):
+        return real_equipment(rig, resources)
+    with suppress(SeedsightError):
+        if (equipment := real_equipment(rig, resources)).emulated_gates:
+            return equipment
+    raise InputError(problem, hint="Run `seedsight commission timing` with this rig first.")
+
+
+def open_agent(rig: Rig, address: str, resources: ExitStack) -> "GateLink":
+    from seedsight.hardware.gates.link import open_gates
+
+    assert rig.gates
+    late_s = max_late_s(rig.gates, rig.view.speed_mm_s if rig.view else 0)
+    return resources.enter_context(open_gates(address, rig.belt.lanes, max_late_s=late_s))
 
 
 def open_rig_camera(rig: Rig) -> FrameSource:

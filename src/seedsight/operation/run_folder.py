@@ -9,7 +9,8 @@ from seedsight.records.store import STORE_NAME, open_store, store_path
 from seedsight.sorting.run_tables import EVENTS, GATES, KERNELS
 
 RIG_COPY = "run-rig.toml"
-_RUN_FILES = (KERNELS, EVENTS, GATES, FRAMES, RIG_COPY)
+REHEARSAL_MARK = "REHEARSAL.txt"
+_RUN_FILES = (KERNELS, EVENTS, GATES, FRAMES, RIG_COPY, REHEARSAL_MARK)
 _STORE_FILES = (STORE_NAME, f"{STORE_NAME}-wal", f"{STORE_NAME}-shm", "report.html")
 
 
@@ -41,6 +42,11 @@ def check_folder(folder: Path, store: Path | None) -> None:
                 )
             if passes and read_lot(own).passes[0].running:
                 raise InputError(f"{folder / STORE_NAME} is in use by a running sort; choose another --out")
+
+
+def check_rehearsal_folder(folder: Path) -> None:
+    if not (folder / REHEARSAL_MARK).exists() and any((folder / n).exists() for n in (RIG_COPY, STORE_NAME)):
+        raise InputError(f"{folder} holds the records of a lot; choose another folder for a rehearsal")
 
 
 def clear_folder(folder: Path, store: Path | None) -> None:

@@ -19,12 +19,12 @@ from seedsight.operation.equipment import (
     Equipment,
     MappedFrames,
     load_detector,
-    real_equipment,
     simulated_equipment,
+    sorting_equipment,
     video_equipment,
 )
 from seedsight.operation.recording import FRAMES, EventPlayer, FrameRecorder
-from seedsight.operation.run_folder import RIG_COPY, check_folder, clear_folder, lot_to_repeat
+from seedsight.operation.run_folder import REHEARSAL_MARK, RIG_COPY, check_folder, clear_folder, lot_to_repeat
 from seedsight.records.lots import Feed, Lot, tidy_name
 from seedsight.records.recorder import StoreRecorder
 from seedsight.records.store import STORE_NAME
@@ -40,6 +40,8 @@ from seedsight.sorting.sorter import Sorter
 from seedsight.sorting.tally import Snapshot
 from seedsight.sorting.vision.exposure import ExposureMeter
 from seedsight.sorting.vision.geometry import BeltPicture
+
+REHEARSAL_NOTE = "This was a rehearsal, not a lot. The gates moved for kernels that were not there."
 
 
 @dataclass(frozen=True)
@@ -77,21 +79,22 @@ class Run:
             rig, shift = without_black_shift(video_footage(options.video), rig, detector)
         self.rig, self.folder, self.simulation = rig, folder, equipment.simulation
         self.store, self.lot = options.store or folder / STORE_NAME, options.lot or ""
+        self.rehearsal = equipment.rehearsal
+        self.start_s: float | None = None
+        """When the first frame was exposed, on the machine's clock. The tables' times count from it."""
         self._options, self._equipment = options, equipment
         self._error: BaseException | None = None
         self._done = threading.Event()
         self._player = EventPlayer(options.events) if options.events else None
         self._first_source: FrameSource | None = resources.enter_context(closing(equipment.open_frames()))
         self._duration_s, self._whole = 0.0, False
-        self._tables, store = self._open_records(detector.sha256, resources)
+        self._tables, recorders = self._open_records(detector.sha256, resources)
         self._frames = None
         if options.record:
             may_wait = options.video is not None or (rig.simulated and not options.real_time)
             self._frames = FrameRecorder(folder / FRAMES, BeltPicture.of(rig), may_wait)
             resources.callback(self._frames.close)
-        self._sorter = Sorter(
-            rig, detector, equipment.machine, [self._tables, store], self._tables.add_openings
-        )
+        self._sorter = Sorter(rig, detector, equipment.machine, recorders, self._tables.add_openings)
         if shift:
             problem = f"the video's black lies {shift:+.1f} counts from that of its references"
             self._sorter.report((AlarmKind.BLACK_LEVEL, problem))
@@ -137,7 +140,7 @@ class Run:
             raise self._error
         return not self.running
 
-    def _open_records(self, model_sha256: str, resources: ExitStack) -> tuple[RunTables, Recorder]:
+    def _open_records(self, model_sha256: str, resources: ExitStack) -> tuple[RunTables, list[Recorder]]:
         rig, folder, options, equipment = self.rig, self.folder, self._options, self._equipment
         clear_folder(folder, options.store)
         info = RunInfo(
@@ -150,12 +153,16 @@ class Run:
             simulated=rig.simulated or equipment.emulated_gates,
             has_gates=rig.gates is not None and options.video is None,
         )
-        store = StoreRecorder(self.store, self.lot, info, options.feed)
-        resources.callback(lambda: store.close(self._duration_s, finished=self._whole))
+        stores: list[Recorder] = []
+        if self.rehearsal:
+            write_text(folder / REHEARSAL_MARK, f"{REHEARSAL_NOTE}\n")
+        else:
+            stores.append(StoreRecorder(self.store, self.lot, info, options.feed))
+            resources.callback(lambda: stores[0].close(self._duration_s, finished=self._whole))
         write_text(folder / RIG_COPY, info.rig_text)
         tables = RunTables(folder, has_gates=rig.gates is not None)
         resources.callback(lambda: tables.close(self._duration_s, finished=self._whole))
-        return tables, store
+        return tables, [tables, *stores]
 
     def _steer(self, action: Callable[[], None], event: str | None = None) -> None:
         with self._loop.lock:
@@ -170,6 +177,11 @@ class Run:
 
     def _before_frame(self, frame: Frame) -> Frame:
         with self._loop.lock:
+            if self.start_s is None:
+                self.start_s = frame.time_s
+                if self.rehearsal:
+                    clock = f"Time 0 is {frame.time_s:.6f} s on this computer's clock."
+                    self._tables.add_event(0, "rehearsal", message=f"{REHEARSAL_NOTE} {clock}")
             if self._player:
                 self._player.play(self._sorter, frame.time_s)
             if self._frames and (problem := self._frames.add(frame)):
@@ -214,12 +226,12 @@ def start_run(rig: Rig | Path, folder: Path, options: RunOptions | None = None) 
         if options.video:
             if options.video.resolve() == (folder / FRAMES).resolve():
                 raise InputError(f"{folder} holds the recording itself; choose another folder")
-            _check_video(options.video, rig)
+            check_video(options.video, rig)
             equipment = video_equipment(rig, options.video)
         elif rig.simulated:
             equipment = simulated_equipment(rig, options.real_time, options.faults)
         else:
-            equipment = real_equipment(rig, resources)
+            equipment = sorting_equipment(rig, resources)
         return Run(rig, folder, options, equipment, resources)
 
 
@@ -245,7 +257,7 @@ def _fed_from_bin(rig: Rig, lot: Lot, feed: Feed) -> Rig:
     )
 
 
-def _check_video(path: Path, rig: Rig) -> None:
+def check_video(path: Path, rig: Rig) -> None:
     picture = BeltPicture.of(rig)
     meter = ExposureMeter(picture, rig)
     with VideoFile(path) as video:

@@ -57,7 +57,7 @@ class FaultPlan:
         )
 
     def level(self, kind: FaultKind, time_s: float, usual: float) -> float:
-        fault = self.active(kind, time_s)
+        fault = self.active(kind, time_s) if self._faults else None
         if fault is None:
             return usual
         since_s = time_s - self.start_s - fault.start_s

@@ -18,7 +18,10 @@ def init(
     gates: Annotated[str | None, typer.Option(help="The paired agent, as tcp://HOST:PORT.")] = None,
     valves: Annotated[bool, typer.Option("--valves", help="Air valves in place of servo paddles.")] = False,
     lanes: int = 3,
-    view_mm: Annotated[float, typer.Option(help="Length of belt in the picture.")] = 600.0,
+    view_mm: Annotated[float | None, typer.Option(help="Length of belt in the picture.")] = None,
+    distance_mm: Annotated[
+        float | None, typer.Option(help="From the middle of the view to the gates, by tape measure.")
+    ] = None,
     simulated: Annotated[
         bool, typer.Option("--simulated", help="A simulated machine, to try things on.")
     ] = False,
@@ -30,5 +33,22 @@ def init(
     from seedsight.sorting.rig_file import write_rig
 
     refuse_existing(out, overwrite)
-    write_rig(out, new_rig(camera, gates, valves=valves, lanes=lanes, view_mm=view_mm, simulated=simulated))
-    typer.echo(f"Wrote {out}. Check its settings, then run: seedsight calibrate --rig {out}", err=True)
+    rig = new_rig(
+        camera,
+        gates,
+        valves=valves,
+        lanes=lanes,
+        view_mm=view_mm,
+        distance_mm=distance_mm,
+        simulated=simulated,
+    )
+    write_rig(out, rig)
+    typer.echo(f"Wrote {out}. For the next steps, run: seedsight commission status --rig {out}", err=True)
+    if view_mm is None and not simulated:
+        typer.echo(f"belt.view_mm = {rig.belt.view_mm:g} is only a guess. Measure it.", err=True)
+    if gates and rig.gates:
+        if distance_mm is None:
+            typer.echo(
+                f"gates.distance_mm = {rig.gates.distance_mm:g} is only a guess. Measure it.", err=True
+            )
+        typer.echo("The gates will sort no lot until their timing is proven.", err=True)

@@ -61,6 +61,7 @@ def sort(
 
 def follow(run: "Run", live: bool) -> None:
     """Show a run until it ends. Ctrl-C ends a live run in good order, and abandons any other."""
+    from seedsight.operation.runs import REHEARSAL_NOTE
     from seedsight.records.lots import read_lot
     from seedsight.records.store import STORE_NAME, open_store
     from seedsight.sorting.summary import describe_alarm, describe_run, status_line
@@ -84,7 +85,7 @@ def follow(run: "Run", live: bool) -> None:
                     typer.echo(describe_alarm(alarm), err=True)
             if not ended and time.monotonic() - shown_s > STATUS_INTERVAL_S:
                 shown_s = time.monotonic()
-                typer.echo(status_line(run.snapshot()), err=True)
+                typer.echo("Rehearsal, " * run.rehearsal + status_line(run.snapshot()), err=True)
     finally:
         run.stop()
         for number, handler in handlers.items():
@@ -92,6 +93,9 @@ def follow(run: "Run", live: bool) -> None:
     typer.echo(describe_run(run.snapshot()))
     if kinds := dict.fromkeys(alarm.kind.replace("_", " ") for alarm in run.alarm_history if alarm.rejects):
         typer.echo(f"Alarms raised: {', '.join(kinds)}")
+    if run.rehearsal:
+        typer.echo(f"{REHEARSAL_NOTE} Its tables are in {run.folder}")
+        return
     with open_store(run.store) as store:
         lot = read_lot(store, run.lot)
     for line in [f"Lot {lot.name}: {lot.summary}"] * (len(lot.passes) > 1) + lot.alarms + lot.warnings:

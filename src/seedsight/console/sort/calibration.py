@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from nicegui import ui
 
-from seedsight.console.sort.jobs import CONTINUE, CalibrationView, GateTestView, SortView
+from seedsight.console.sort.jobs import CONTINUE, CalibrationView, GateTestView
 from seedsight.console.sort.page import rig_address
 from seedsight.console.state import Console
 from seedsight.console.ui.charts import chart, glow_histogram
@@ -24,6 +24,7 @@ from seedsight.console.ui.widgets import (
     live,
     notice,
     number_field,
+    step_bar,
     tile,
 )
 from seedsight.console.workers import Worker
@@ -73,11 +74,11 @@ def calibration_page(console: Console, name: str) -> None:
 
     def build() -> None:
         title, job = stage()
-        if job and job.running and isinstance(job.view, SortView):
-            notice("This rig is sorting. Stop it before calibrating.", "warn")
+        if job and job.running and not isinstance(job.view, CalibrationView | GateTestView):
+            notice(f"This rig is {rigs.doing(name)}. Stop it before calibrating.", "warn")
             return
         _steps(title, rigs.read(name).simulated)
-        if job and job.error and not isinstance(job.view, SortView):
+        if job and job.error and isinstance(job.view, CalibrationView | GateTestView):
             notice(console.workspace.shorten(job.error), "bad")
         if title == GATES:
             _gate_test(console, name, job, partial(set_saved, False))
@@ -97,12 +98,7 @@ def calibration_page(console: Console, name: str) -> None:
 def _steps(current: str, simulated: bool) -> None:
     filmed = [step for step in Step if not (simulated and step is Step.FLAT)]
     titles = [LANES, *(TITLES[step] for step in filmed), RESULT, GATES]
-    with box("steps"):
-        for place, title in enumerate(titles):
-            done = place < titles.index(current)
-            with box(f"step {'done' if done else 'now' * (title == current)}"):
-                ui.icon("check") if done else ui.label(str(place + 1))
-                ui.label(title)
+    step_bar(titles, current)
 
 
 def _lanes_form(console: Console, name: str, skip: Callable[[], None]) -> None:

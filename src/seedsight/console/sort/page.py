@@ -9,7 +9,7 @@ import numpy as np
 from nicegui import ui
 
 from seedsight.console.history.page import report_address
-from seedsight.console.sort.jobs import DEMO_FAULTS, PAUSE, RESUME, SortView
+from seedsight.console.sort.jobs import DEMO_FAULTS, PAUSE, RESUME, CalibrationView, GateTestView, SortView
 from seedsight.console.state import Console
 from seedsight.console.ui.charts import chart, glow_histogram
 from seedsight.console.ui.photo_view import PhotoView
@@ -33,6 +33,7 @@ from seedsight.console.ui.widgets import (
 from seedsight.console.workers import Worker
 from seedsight.records.lots import Feed, lot_names, read_lot, tidy_name
 from seedsight.records.store import open_store
+from seedsight.sorting.gates.proof import proof_problem
 from seedsight.sorting.results import MEANINGS, Reason
 from seedsight.sorting.tally import Snapshot
 
@@ -76,8 +77,9 @@ def sort_page(console: Console, name: str, lot: str) -> None:
             lot = ""  # the address names the lot of the next pass only
         elif not isinstance(job.view, SortView):
             with card():
-                busy(f"The rig {name} is being calibrated or tested. It can sort when that is done.")
-                link_button("Follow it", "tune", rig_address("calibrate", name))
+                busy(f"The rig {name} is {rigs.doing(name)}. It can sort when that is done.")
+                page = "calibrate" if isinstance(job.view, CalibrationView | GateTestView) else "commission"
+                link_button("Follow it", "tune", rig_address(page, name))
         if job and isinstance(job.view, SortView) and (job.running or job.view.snapshot):
             _run_panel(console, name, job)
         elif not (job and job.running):
@@ -117,6 +119,7 @@ def _start_form(console: Console, name: str, lot: str) -> None:
             link_button(
                 "Calibrate", "tune", rig_address("calibrate", name), "large" + " main" * (not rig.calibrated)
             )
+            link_button("Commission", "build", rig_address("commission", name), "large")
         if lot_field:
             _earlier_lots(console, lot_field, feed)
         if not rig.calibrated:
@@ -125,6 +128,8 @@ def _start_form(console: Console, name: str, lot: str) -> None:
             )
         elif rig.gates is None:
             notice("This rig has no gates, so kernels are judged and counted but not moved.", "warn")
+        elif not rig.simulated and (problem := proof_problem(rig)):
+            notice(f"Real gates will not sort yet: {problem}. Press Commission.", "warn")
 
 
 def _earlier_lots(console: Console, name: ui.input, feed: ui.select) -> None:

@@ -2,25 +2,35 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from seedsight.console.commission import jobs as commission_jobs
+from seedsight.console.commission.jobs import LiveView, ProofView, RehearsalView
 from seedsight.console.sort import jobs as rig_jobs
 from seedsight.console.sort.jobs import CalibrationView, GateTestView, SortView
-from seedsight.console.workers import Link, Worker, Workers
+from seedsight.console.workers import Link, Rank, Worker, Workers
 from seedsight.console.workspace import Workspace, new_dated_folder
 from seedsight.errors import InputError, SeedsightError
 from seedsight.operation.calibrating import uncalibrated
+from seedsight.operation.commissioning.workflow import Commissioning
 from seedsight.operation.runs import RunOptions
 from seedsight.records.lots import Feed, read_lot, read_spoilt_lots, tidy_name
 from seedsight.records.store import open_store
 from seedsight.sorting.rig import Rig, calibration_of
 from seedsight.sorting.rig_file import read_rig, write_rig
 
-_DOING = {SortView: "sorting", CalibrationView: "being calibrated", GateTestView: "testing its gates"}
+_DOING = {
+    SortView: "sorting",
+    CalibrationView: "being calibrated",
+    GateTestView: "testing its gates",
+    LiveView: "showing its camera",
+    RehearsalView: "rehearsing",
+    ProofView: "proving its timing",
+}
 SPOILT_LOTS_EVERY_S = 1.0
 
 
@@ -39,6 +49,12 @@ class Rigs:
 
     def read(self, name: str) -> Rig:
         return read_rig(self._file(name))
+
+    def commissioning(self, name: str) -> Commissioning:
+        return Commissioning(self._file(name))
+
+    def doing(self, name: str) -> str:
+        return _DOING[type(self.jobs[name].view)]
 
     def spoilt_lots(self) -> list[str]:
         """Every open page asks this often, so the store is read at most once a second."""
@@ -92,14 +108,47 @@ class Rigs:
         rig = self.read(name)
         self._start(name, rig, partial(rig_jobs.swing_gates, rig), GateTestView())
 
+    def show_camera(self, name: str) -> None:
+        self.hide_camera(name)
+        rig = self.read(name)
+        self._start(name, rig, partial(commission_jobs.show_camera, rig, None, None), LiveView())
+
+    def hide_camera(self, name: str) -> None:
+        """Wait until a live view has let go of the camera."""
+        if job := self._live_view(name):
+            job.stop()
+            job.finish()
+
+    def set_up(self, name: str, **changes: Any) -> Rig:
+        """As `Commissioning.set_up`. Only a live view may run meanwhile."""
+        with self._lock:
+            if not self._live_view(name):
+                self._refuse_new_job(name, self.read(name))
+            return self.commissioning(name).set_up(**changes)
+
+    def start_rehearsal(self, name: str) -> None:
+        job = partial(commission_jobs.rehearse, self.commissioning(name), self._workspace.new_scratch())
+        self._start(name, self.read(name), job, RehearsalView(), "urgent")
+
+    def start_proof(self, name: str, lanes: Sequence[int], **options: Any) -> None:
+        rig = self.read(name)
+        job = partial(commission_jobs.prove_timing, self.commissioning(name), lanes, **options)
+        self._start(name, rig, job, ProofView(), "normal" if rig.simulated else "urgent")
+
     def dismiss(self, name: str) -> None:
         with self._lock:
             self.jobs = {other: job for other, job in self.jobs.items() if other != name or job.running}
 
-    def _start(self, name: str, rig: Rig, job: Callable[[Link], None], view: object) -> None:
+    def _live_view(self, name: str) -> Worker[LiveView] | None:
+        job = self.jobs.get(name)
+        return job if job and job.running and isinstance(job.view, LiveView) else None
+
+    def _start(
+        self, name: str, rig: Rig, job: Callable[[Link], None], view: object, rank: Rank = "normal"
+    ) -> None:
         with self._lock:
             self._refuse_new_job(name, rig)
-            self.jobs[name] = self._workers.start(job, view)
+            self.jobs[name] = self._workers.start(job, view, rank)
 
     def _refuse_new_job(self, name: str, rig: Rig) -> None:
         self._refuse_busy(name, rig)
@@ -113,7 +162,7 @@ class Rigs:
         for other, job in self.jobs.items():
             if job.running and (other == name or equipment & self._equipment[other]):
                 shared = "" if other == name else ", with the same camera or gates"
-                raise InputError(f"The rig {other} is already {_DOING[type(job.view)]}{shared}.")
+                raise InputError(f"The rig {other} is already {self.doing(other)}{shared}.")
         self._equipment[name] = equipment
 
     def _files(self) -> dict[str, Path]:

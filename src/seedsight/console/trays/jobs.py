@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seedsight.console.commission.jobs import LiveView, show_camera
 from seedsight.console.trays.state import Trays
 from seedsight.console.workers import Link, Worker, Workers
 from seedsight.console.workspace import Workspace
@@ -65,6 +66,7 @@ class SeedingLine:
     def __init__(self, workspace: Workspace, workers: Workers, trays: Trays, source: LineSource) -> None:
         self._workspace, self._workers, self._trays, self.source = workspace, workers, trays, source
         self.watching: Worker[LineView] | None = None
+        self.camera: Worker[LiveView] | None = None
         self.sending: Worker[str] | None = None
         """Its view is the tray's id."""
         self._shifts: dict[str, ShiftAlarms] = {}
@@ -85,10 +87,25 @@ class SeedingLine:
     def watch(self, model: Path | None, send: bool) -> None:
         if self.view:
             raise InputError("The line is already being watched.")
+        self.hide_camera()
         settings = replace(self._trays.settings(simulated=self.simulated), corners=self.source.corners)
         view = LineView(settings.shift or "", send)
         job = partial(_watch_line, self._trays.workflow, self.source, model, settings, view)
         self.watching = self._workers.start(job, view)
+
+    def show_camera(self) -> None:
+        if self.view:
+            raise InputError("The line is being watched. Stop that first.")
+        if Path(self.source.address).is_dir():
+            raise InputError("This line takes its photos from a folder, so it has no camera to show.")
+        self.hide_camera()
+        job = partial(show_camera, None, self.source.address, self.source.camera)
+        self.camera = self._workers.start(job, LiveView())
+
+    def hide_camera(self) -> None:
+        if self.camera:
+            self.camera.stop()
+            self.camera.finish()
 
     def send(self, tray: Tray) -> None:
         if self.sending and self.sending.running:

@@ -129,6 +129,7 @@ def trays_page(console: Console, number: int | None) -> None:
             crop_choice(console, "tray")
             button("Settings", "settings", partial(_settings, console))
             link_button("Emergence", "eco", "/emergence")
+            link_button("Camera", "center_focus_strong", "/camera")
             live(lambda: line.view is None, partial(_line_button, console, choice.show_newest))
     live(lambda: line.view is None, partial(_line_strip, console))
     not_sent, choosing = box("contents"), box("contents")

@@ -2,7 +2,7 @@
 
 import inspect
 import secrets
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -61,6 +61,15 @@ def notice(text: str, tone: Tone = "info") -> ui.element:
         ui.icon(_SHAPES[tone])
         ui.label(text[:1].upper() + text[1:] if text.partition(" ")[0].isalpha() else text)
     return element
+
+
+def step_bar(titles: Sequence[str], current: str) -> None:
+    with box("steps"):
+        for place, title in enumerate(titles):
+            done = place < titles.index(current)
+            with box(f"step {'done' if done else 'now' * (title == current)}"):
+                ui.icon("check") if done else ui.label(str(place + 1))
+                ui.label(title)
 
 
 def command(text: str) -> None:

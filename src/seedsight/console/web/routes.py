@@ -9,6 +9,8 @@ from fastapi.staticfiles import StaticFiles
 from nicegui import core, ui
 from starlette.requests import ClientDisconnect
 
+from seedsight.console.commission.camera import line_camera_page
+from seedsight.console.commission.page import commission_page
 from seedsight.console.count.page import count_page
 from seedsight.console.history.page import history_page
 from seedsight.console.intake import Place
@@ -66,6 +68,16 @@ def _add_pages(console: Console) -> None:
     def calibrate(rig: str = "") -> None:
         with frame(console, "Sort"):
             calibration_page(console, rig)
+
+    @ui.page("/commission")
+    def commission(rig: str = "", step: str = "") -> None:
+        with frame(console, "Sort"):
+            commission_page(console, rig, step)
+
+    @ui.page("/camera")
+    def camera() -> None:
+        with frame(console, "Trays"):
+            line_camera_page(console)
 
     @ui.page("/trays")
     def trays(tray: int | None = None) -> None:

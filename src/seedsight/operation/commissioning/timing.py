@@ -1,6 +1,7 @@
 """The proof of timing: rounds of kernels at one belt speed and then another, until each lane is settled."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,6 @@ from statistics import fmean
 from seedsight.commissioning.rounds import Round, RoundResult, SpoiltRoundError
 from seedsight.commissioning.window import GateSizes, RoundPlan, WindowSearch
 from seedsight.errors import InputError, SeedsightError
-from seedsight.media.frames import Frame
 from seedsight.operation.equipment import Equipment, load_detector, real_equipment, simulated_equipment
 from seedsight.simulation.rig.belt import SHAPE_SETS
 from seedsight.sorting.gates.capacity import top_speed_mm_s
@@ -46,7 +46,6 @@ class RoundProgress:
     number: int
     plans: Mapping[int, RoundPlan] = field(repr=False)
     tried: Mapping[int, int]
-    frame: Frame = field(repr=False)
 
     def __str__(self) -> str:
         lanes = (
@@ -79,9 +78,11 @@ class TimingResult:
         """Whether the rig may now sort."""
         return proof_problem(self.rig) is None
 
+    def refusals(self) -> list[str]:
+        return [f"Lane {lane} is NOT proven: {problem}." for lane, problem in self.problems.items()]
+
     def __str__(self) -> str:
-        refused = [f"Lane {lane} is NOT proven: {problem}." for lane, problem in self.problems.items()]
-        return "\n".join(describe_proof(self.rig) + refused)
+        return "\n".join(describe_proof(self.rig) + self.refusals())
 
 
 def describe_proof(rig: Rig) -> list[str]:
@@ -89,7 +90,9 @@ def describe_proof(rig: Rig) -> list[str]:
     windows, lines = valid_windows(rig), []
     for lane, aim in gate_aims(rig).items() if windows else ():
         if own := [window for window in windows if window.lane == lane]:
-            delay = f", with a delay of {rig.camera.delay_ms + 1000 * aim.delay_s:.0f} ms" * (len(own) > 1)
+            delay = f", with a delay of about {rig.camera.delay_ms + 1000 * aim.delay_s:.0f} ms" * (
+                len(own) > 1
+            )
             found = ", and ".join(
                 f"{w.width_mm:.0f} mm wide around {w.middle_mm:+.1f} mm at {w.speed_mm_s:.0f} mm/s"
                 for w in own
@@ -115,7 +118,7 @@ class TimingProof:
             calibration_of(rig).view,
             operator,
         )
-        self._kernels = dict.fromkeys(sorted(lanes) or range(1, rig.belt.lanes + 1), 0)
+        self._kernels = Counter(dict.fromkeys(sorted(lanes) or range(1, rig.belt.lanes + 1), 0))
         self._problems: dict[int, str] = {}
         self._rounds = 0
         self._detector = load_detector(rig)
@@ -133,7 +136,7 @@ class TimingProof:
             windows += self._at_one_speed(fast_mm_s / 2, middles_mm, reach_mm, MAX_SLOW_SHARE * fast_mm_s)
         kept = [window for window in valid_windows(rig) if window.lane not in self._kernels]
         kept += [window for window in windows if window.lane not in self._problems]
-        return TimingResult(with_windows(rig, kept), self._problems, self._kernels)
+        return TimingResult(with_windows(rig, kept), self._problems, dict(self._kernels))
 
     def _at_one_speed(
         self, speed_mm_s: float, around_mm: dict[int, float], reach_mm: float, below_mm_s: float = math.inf
@@ -198,14 +201,11 @@ class TimingProof:
         with ExitStack() as resources:
             equipment = self._equipment(plans, speed_mm_s, resources)
             running = Round(self._rig, self._detector, equipment.machine, plans)
+            resources.callback(lambda: self._kernels.update(running.seen))
             result = running.run(
                 resources.enter_context(closing(equipment.open_frames())),
-                lambda frame: self._operator.on_frame(
-                    RoundProgress(self._rounds, plans, running.tried, frame)
-                ),
+                lambda: self._operator.on_frame(RoundProgress(self._rounds, plans, running.tried)),
             )
-        for lane, done in result.lanes.items():
-            self._kernels[lane] += len(done.places_mm)
         simulation = equipment.simulation
         return result, {lane: simulation.bins.clean_by_lane[lane] for lane in plans} if simulation else None
 
@@ -215,8 +215,8 @@ class TimingProof:
         if not rig.simulated:
             return real_equipment(rig, resources)
         lot, gap_mm = rig.simulation or Simulation(), max(plan.gap_mm for plan in plans.values())
-        drops = math.ceil(max(plan.kernels for plan in plans.values()) * (1.1 + lot.doubles))
-        feed = {"pitch_mm": 1.15 * gap_mm, "jitter_mm": 0.12 * gap_mm, "drops": drops * rig.belt.lanes}
+        drops = math.ceil(max(plan.kernels for plan in plans.values()) * (1 + lot.doubles))
+        feed = {"pitch_mm": 1.3 * gap_mm, "jitter_mm": 0.16 * gap_mm, "drops": drops * rig.belt.lanes}
         feed |= {"speed_mm_s": speed_mm_s, "glowing": 0, "seed": lot.seed + SHAPE_SETS * self._rounds}
         return simulated_equipment(change_rig(rig, simulation=feed | {"kernels": None}))
 
@@ -254,8 +254,8 @@ def _feeding(plans: Mapping[int, RoundPlan], by_hand: Sequence[int]) -> str:
     cups = f"Put an empty cup under the clean chute of {name_lanes(by_hand)}. " if by_hand else ""
     until = "you are asked to count" if by_hand else "the next instruction"
     return (
-        f"{cups}Feed plain kernels to {name_lanes(plans)}, one at a time, with uneven gaps of {gap_mm:.0f} mm "
-        f"or more. Go on until {until}."
+        f"{cups}Feed plain kernels to {name_lanes(plans)}, one at a time, with uneven gaps of "
+        f"{gap_mm:.0f} mm or more. Go on until {until}."
     )
 
 

@@ -6,7 +6,6 @@ from operator import attrgetter
 
 import numpy as np
 
-from seedsight.errors import InputError
 from seedsight.media.addresses import hide_passwords
 from seedsight.sorting.rig import ProvenWindow, Rig, Timing, calibration_of
 from seedsight.sorting.safety.alarms import name_lanes
@@ -80,11 +79,6 @@ def proof_problem(rig: Rig) -> str | None:
     if lanes := set(range(1, rig.belt.lanes + 1)) - {window.lane for window in rig.timing.windows}:
         return f"the timing of {name_lanes(lanes)} has not been proven"
     return None
-
-
-def require_proof(rig: Rig) -> None:
-    if problem := proof_problem(rig):
-        raise InputError(problem, hint="Run `seedsight commission timing` with this rig first.")
 
 
 def with_windows(rig: Rig, windows: Sequence[ProvenWindow]) -> Rig:

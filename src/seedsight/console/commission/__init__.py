@@ -1,0 +1,1 @@
+"""The pages that lead from a wired machine to a proven one."""
