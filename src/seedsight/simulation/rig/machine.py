@@ -182,7 +182,9 @@ class SimulatedMachine:
         )
         start_s = self.faults.start_s
         landing = Landing(
-            kernel, (front_s - start_s, centre_s - start_s, back_s - start_s), self._rng.random() < chance
+            kernel,
+            (front_s - start_s, centre_s - start_s, back_s - start_s),
+            bool(self._rng.random() < chance),
         )
         self.bins.add(landing)
         if self._lot.beams:
