@@ -1,6 +1,9 @@
 """Commissioning through its public steps, on the simulated machine and a real agent process."""
 
-from dataclasses import replace
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +19,6 @@ from seedsight.operation import equipment
 from seedsight.operation.runs import RunOptions, start_run
 from seedsight.simulation.rig.machine import SimulatedMachine
 from seedsight.sorting.gates.proof import gate_aims, proof_problem, with_windows
-from seedsight.sorting.ports import SystemClock
 from seedsight.sorting.rig import ProvenWindow
 from seedsight.sorting.rig_file import change_rig, read_rig, write_rig
 
@@ -145,15 +147,27 @@ def test_without_a_proof_real_gates_do_not_sort_but_a_video_does(real_rig, lot_v
     assert read_rows(tmp_path / "run/gates.csv")
 
 
-def test_an_agent_that_answers_with_real_gates_is_refused_too(real_rig, tmp_path, monkeypatch):
-    def real_gates(rig, resources):
-        return replace(
-            equipment.video_equipment(rig, tmp_path), machine=equipment.SortingMachine(SystemClock())
-        )
-
-    monkeypatch.setattr(equipment, "real_equipment", real_gates)
-    with pytest.raises(InputError, match="not been proven"):
-        start_run(real_rig, tmp_path / "run")
+def test_only_an_agent_that_emulates_is_let_off_and_only_while_it_does(real_rig, tmp_path, monkeypatch):
+    (tmp_path / "wiring.toml").write_text(
+        "format_version = 2\ngate = [{valve_pin=16}, {valve_pin=20, beam_pin=5}]"
+    )
+    monkeypatch.setenv("GPIOZERO_PIN_FACTORY", "mock")
+    with ExitStack() as resources:
+        with EmulatedAgent(tmp_path, 2) as emulated:
+            rig = change_rig(real_rig, gates={"address": emulated.address})
+            link = equipment.sorting_equipment(rig, resources).machine.gates
+        agent = [sys.executable, "-m", "seedsight", "agent", tmp_path / "wiring.toml"]
+        real = resources.enter_context(subprocess.Popen(agent, stdout=subprocess.PIPE))
+        resources.callback(real.terminate)
+        assert b"2 gates" in real.stdout.readline()
+        end_s = time.monotonic() + 60
+        while "now drives real gates" not in ((status := link.poll()).link_fault or ""):
+            assert time.monotonic() < end_s
+            time.sleep(0.02)
+        assert status.beam_counts == {2: 0}
+        link.close()
+        with pytest.raises(InputError, match="not been proven"):
+            start_run(rig, tmp_path / "run")
 
 
 def test_a_rehearsal_moves_a_real_agent_and_is_no_lot(real_rig, lot_video, tmp_path, read_rows):

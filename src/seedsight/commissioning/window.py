@@ -19,7 +19,7 @@ from scipy.ndimage import gaussian_filter1d
 from seedsight.sorting.gates.rule import Span
 
 MAX_SWEEPS, MAX_KEEP_CHECKS = 8, 4
-_STEP_MM = 0.5
+_FINEST_MM = 0.5
 _GOLDEN = (math.sqrt(5) - 1) / 2
 """Steps of this share spread any number of kernels evenly over a range."""
 _RIVAL_REACHES = 4
@@ -98,13 +98,14 @@ class WindowSearch:
         self.window: tuple[float, float] | None = None
         self.problem: str | None = None
         self._sizes, self._reach_mm = sizes, reach_mm
-        far = round((reach_mm + sizes.opening_mm) * (1 if proven else _RIVAL_REACHES) / _STEP_MM)
-        wide = round(0.6 * sizes.opening_mm / _STEP_MM)
-        self._edges_mm = around_mm + _STEP_MM * np.arange(-far - wide, far + wide + 1)
+        self._step_mm = step_mm = max(_FINEST_MM, sizes.opening_mm / 100)
+        far = round((reach_mm + sizes.opening_mm) * (1 if proven else _RIVAL_REACHES) / step_mm)
+        wide = round(0.6 * sizes.opening_mm / step_mm)
+        self._edges_mm = around_mm + step_mm * np.arange(-far - wide, far + wide + 1)
         middles, widenings = np.ogrid[wide : wide + 2 * far + 1, -wide : wide + 1]
         self._opens, self._closes = middles + widenings, middles - widenings
         """For each middle and widening, where the gate's two edges are in `_edges_mm`."""
-        self._middles_mm, self._widenings_mm = self._edges_mm[middles.ravel()], _STEP_MM * widenings.ravel()
+        self._middles_mm, self._widenings_mm = self._edges_mm[middles.ravel()], step_mm * widenings.ravel()
         self._log_chances = np.zeros(self._opens.shape) - (5 * self._widenings_mm / sizes.opening_mm) ** 2 / 2
         beyond_mm = (np.abs(self._middles_mm - around_mm) - reach_mm).clip(0)
         self._log_in_reach = -((beyond_mm[:, None] / sizes.blur_mm) ** 2) / 2
@@ -159,11 +160,12 @@ class WindowSearch:
             self._kept_out += tried
             if self._kept_out >= _ENOUGH * self._kernels_for(Purpose.LEAK):
                 self.window = middle_mm, width_mm
-        self.problem = self.problem and (self._out_of_reach() or self.problem)
+        if self.problem and self._landed:
+            self.problem += self._out_of_reach()
 
     def _weigh(self, done: LaneRound, landed: int) -> None:
         """A kernel lands if it comes after an opening's start, and not after its end."""
-        blur_steps = self._sizes.blur_mm / _STEP_MM
+        blur_steps = self._sizes.blur_mm / self._step_mm
         after_start, after_end = (
             gaussian_filter1d(
                 np.searchsorted(np.sort((edges[:, None] - done.places_mm).ravel()), self._edges_mm) * 1.0,
@@ -187,26 +189,26 @@ class WindowSearch:
         """The window's middle and width, and whether more sweeps are needless."""
         chances = self._chances()
         low_mm, middle_mm, high_mm = np.interp(
-            (0.025, 0.5, 0.975), chances.sum(1).cumsum(), self._middles_mm + _STEP_MM / 2
+            (0.025, 0.5, 0.975), chances.sum(1).cumsum(), self._middles_mm + self._step_mm / 2
         ).tolist()
         width_mm = self._sizes.opening_mm + 2 * float(chances.sum(0) @ self._widenings_mm)
         sure = high_mm - low_mm <= 4 * self._sizes.precision_mm and self._sweeps >= self._least_sweeps
-        return middle_mm, max(width_mm, _STEP_MM), sure
+        return middle_mm, max(width_mm, self._step_mm), sure
 
     def _has_rival(self, middle_mm: float) -> bool:
         """At an even pitch, a gate that is out by a whole pitch gives the same counts."""
         elsewhere = np.abs(self._middles_mm - middle_mm) > self._sizes.opening_mm
         return bool(self._chances(in_reach=False)[elsewhere].sum() > _RIVAL_CHANCE)
 
-    def _out_of_reach(self) -> str | None:
+    def _out_of_reach(self) -> str:
         """Neighbours that met the openings by chance can show where a gate is, if it is far off."""
         chances = self._chances(in_reach=False).sum(1)
         best = int(chances.argmax())
         best_mm = float(self._middles_mm[best])
         near = np.abs(self._middles_mm - best_mm) < self._sizes.opening_mm
         if self._log_in_reach[best, 0] == 0 or chances[near].sum() < 0.99:
-            return None
-        return f"the gate seems to act {best_mm:+.0f} mm from gates.distance_mm. Measure that distance again"
+            return ""
+        return f". The counts would also fit a gate {best_mm:+.0f} mm from gates.distance_mm"
 
     def _sweep_problem(self) -> str | None:
         if self._sweeps >= 2 and not self._landed:

@@ -166,7 +166,7 @@ class _RigMarks:
                 ui.checkbox("The belt runs up or down", value=self._vertical, on_change=self._turn)
             button(f"Save {self._tool.lower()}", "check", self._save_marks, "main")
             button("Start again", "replay", partial(self._choose, self._tool), "quiet")
-        hint(f"The view is {self._rig.belt.view_mm:g} mm long, with {self._rig.belt.lanes} lanes.")
+        hint(f"The view is {self._rig.belt.view_mm:g} mm long. Lanes: {self._rig.belt.lanes}.")
 
     def _turn(self, event: Any) -> None:
         self._vertical = event.value

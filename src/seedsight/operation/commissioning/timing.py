@@ -120,12 +120,12 @@ class TimingProof:
         )
         self._kernels = Counter(dict.fromkeys(sorted(lanes) or range(1, rig.belt.lanes + 1), 0))
         self._problems: dict[int, str] = {}
+        self._windows: list[ProvenWindow] = []
         self._rounds = 0
         self._detector = load_detector(rig)
         self._beams = self._lanes_with_beams() & set(self._kernels if use_beams else ())
 
-    def run(self, *, two_speeds: bool) -> TimingResult:
-        """A lane that is refused loses its earlier proof. Lanes that were not asked for keep theirs."""
+    def run(self, *, two_speeds: bool) -> None:
         rig = self._rig
         speed_mm_s = (rig.simulation or Simulation()).speed_mm_s if rig.simulated else self._view.speed_mm_s
         reach_mm = _TAPE_ERROR_MM + _SCALE_ERROR * self._gates.distance_mm + _DELAY_ERROR_S * speed_mm_s
@@ -134,9 +134,14 @@ class TimingProof:
             fast_mm_s, middles_mm = windows[0].speed_mm_s, {w.lane: w.middle_mm for w in windows}
             reach_mm = rig.belt.kernel_mm / 2 + _LONGEST_DELAY_S * fast_mm_s / 2
             windows += self._at_one_speed(fast_mm_s / 2, middles_mm, reach_mm, MAX_SLOW_SHARE * fast_mm_s)
-        kept = [window for window in valid_windows(rig) if window.lane not in self._kernels]
-        kept += [window for window in windows if window.lane not in self._problems]
-        return TimingResult(with_windows(rig, kept), self._problems, dict(self._kernels))
+        self._windows = [window for window in windows if window.lane not in self._problems]
+
+    def result(self) -> TimingResult:
+        """A lane that was refused loses its earlier proof, even if the run was broken off afterwards."""
+        settled = {*self._problems, *(window.lane for window in self._windows)}
+        earlier = [window for window in valid_windows(self._rig) if window.lane not in settled]
+        rig = with_windows(self._rig, earlier + self._windows) if settled else self._rig
+        return TimingResult(rig, self._problems, dict(self._kernels))
 
     def _at_one_speed(
         self, speed_mm_s: float, around_mm: dict[int, float], reach_mm: float, below_mm_s: float = math.inf
@@ -159,7 +164,7 @@ class TimingProof:
             speeds_mm_s.append(result.speed_mm_s)
             for lane, plan in plans.items():
                 searches[lane].add(plan.purpose, result.lanes[lane], landed[lane])
-        self._problems |= {lane: search.problem for lane, search in searches.items() if search.problem}
+            self._problems |= {lane: search.problem for lane, search in searches.items() if search.problem}
         return [
             ProvenWindow(
                 lane=lane,

@@ -139,9 +139,15 @@ class Commissioning:
             count=count or _typed_counts,
             on_frame=on_frame,
         )
-        result = TimingProof(rig, operator, lanes=lanes, use_beams=use_beams).run(two_speeds=two_speeds)
-        # The file may have been edited meanwhile. If that changed its geometry, the proof has lapsed.
-        write_rig(self.path, self.rig.model_copy(update={"timing": result.rig.timing}), like=self.path)
+        proof = TimingProof(rig, operator, lanes=lanes, use_beams=use_beams)
+        try:
+            proof.run(two_speeds=two_speeds)
+        finally:
+            if (result := proof.result()).rig.timing != rig.timing:
+                # The file may have been edited meanwhile. If that changed its geometry, the proof has lapsed.
+                write_rig(
+                    self.path, self.rig.model_copy(update={"timing": result.rig.timing}), like=self.path
+                )
         return result
 
     def __str__(self) -> str:
