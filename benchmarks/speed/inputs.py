@@ -163,7 +163,7 @@ class Inputs(ExitStack):
     @cached_property
     def reference_videos(self) -> tuple[Path, Path]:
         references = rig_references(simulated_rig(self.seed), drops=self.size["drops"])
-        return self._video("plain.mp4", references.plain()), self._video("red.mp4", references.fluorescent())
+        return self._video("plain.mp4", references.keep()), self._video("red.mp4", references.reject())
 
     @cached_property
     def line_video(self) -> Path:

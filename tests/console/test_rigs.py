@@ -27,7 +27,7 @@ def test_a_rig_or_its_camera_cannot_be_started_twice(tmp_path, workers):
         for name in ("a", "copy"):
             write_rig(workspace.rigs / f"{name}.toml", new_rig("basler-emulator:"))
         rigs = Rigs(workspace, workers)
-        rigs.start_calibration("a", 3, 600, 0.999)
+        rigs.start_calibration("a", belt={"lanes": 3})
         for name, cause in (("a", "already being calibrated"), ("copy", "with the same camera")):
             with pytest.raises(InputError, match=cause):
                 rigs.start_gate_test(name)
@@ -39,7 +39,7 @@ def test_no_job_drops_a_calibration_that_is_not_saved(tmp_path, workers):
     with open_workspace(tmp_path) as workspace:
         write_rig(workspace.rigs / "a.toml", new_rig(simulated=True))
         rigs = Rigs(workspace, workers)
-        rigs.jobs["a"] = SimpleNamespace(running=False, view=CalibrationView(result=object()))
+        rigs.jobs["a"] = SimpleNamespace(running=False, view=CalibrationView(rigs.read("a"), result=object()))
         with pytest.raises(InputError, match="not saved"):
             rigs.start_gate_test("a")
 

@@ -5,8 +5,8 @@ import pytest
 
 from seedsight.errors import InputError
 from seedsight.operation.calibrating import References, calibrate_rig, rig_references, uncalibrated
-from seedsight.sorting.calibration.result import fit_references
-from seedsight.sorting.calibration.steps import PlainStudy, Reference, measure_dark
+from seedsight.sorting.calibration.result import fit_glow
+from seedsight.sorting.calibration.steps import KeepStudy, Reference, measure_dark
 from seedsight.sorting.ports import VirtualClock
 from seedsight.sorting.rig_file import change_rig
 from seedsight.sorting.score import Colours
@@ -17,7 +17,7 @@ from seedsight.sorting.vision.geometry import BeltPicture, FlatField
 @pytest.fixture(scope="module")
 def films(raw_rig):
     references = rig_references(raw_rig, drops=40)
-    return list(references.plain()), list(references.fluorescent())
+    return list(references.keep()), list(references.reject())
 
 
 def altered(films, change):
@@ -65,9 +65,9 @@ def test_any_belt_gives_the_same_verdicts(raw_rig, detector, films, change, dire
     rig = calibrate_rig(change_rig(raw_rig, camera={"bit_depth": bits}), references).rig
     assert rig.view.direction == direction
     assert rig.view.speed_mm_s == pytest.approx(90, rel=0.02)
-    assert sort(rig, detector, references.fluorescent()).clean == 0
-    assert sort(rig, detector, references.plain()).clean == 0  # nothing proves the lamp
-    end = sort(change_rig(rig, light={"lamp_share": 1}), detector, references.plain())
+    assert sort(rig, detector, references.reject()).clean == 0
+    assert sort(rig, detector, references.keep()).clean == 0  # nothing proves the lamp
+    end = sort(change_rig(rig, light={"lamp_share": 1}), detector, references.keep())
     lone_in_lane = rig.glow.plain.count / 2
     assert [lane.clean for lane in end.lanes] == pytest.approx(
         [lone_in_lane * rig.glow.kept_share] * 2, abs=3
@@ -81,9 +81,9 @@ def test_a_lamp_patch_shows_a_failure_that_the_belt_hides(raw_rig, detector, fil
     references = altered(films, rail_and_patch)
     rig = calibrate_rig(change_rig(raw_rig, sorting={"lamp_patch_px": (100, 2, 20, 8)}), references).rig
     for level in (100, 220):  # a brighter patch could hide a later fall
-        for frame in references.plain():
+        for frame in references.keep():
             frame.pixels[2:10, 100:120] = level
-        end = sort(rig, detector, references.plain())
+        end = sort(rig, detector, references.keep())
         assert [alarm.kind for alarm in end.alarms] == ["lamp"] and end.clean == 0
 
 
@@ -126,7 +126,7 @@ def test_the_flat_field_is_learnt_from_the_kernels(rig):
 
 def test_rigs_that_cannot_be_trusted_are_refused(raw_rig, films):
     plain, fluorescent = (lambda film=film: film for film in films)
-    dimmer = altered(films, lambda pixels: pixels // 2).fluorescent
+    dimmer = altered(films, lambda pixels: pixels // 2).reject
     cases = [
         (raw_rig, altered(films, lambda pixels: pixels.clip(0, 7)), "fill light"),
         (raw_rig, References(plain, dimmer), "light differs"),
@@ -146,7 +146,7 @@ def test_rigs_that_cannot_be_trusted_are_refused(raw_rig, films):
 def result_for(rig, plain_glows, marked_glows):
     plain, marked = (
         Reference(
-            colours=Colours(*[np.repeat(glows, 3)[:, None]] * 2),
+            measures=Colours(*[np.repeat(glows, 3)[:, None]] * 2),
             seen=len(glows),
             lamp_levels=np.full(9, 5.0),
             belt_level=5.0,
@@ -157,7 +157,7 @@ def result_for(rig, plain_glows, marked_glows):
         )
         for glows in (plain_glows, marked_glows)
     )
-    return fit_references(rig, PlainStudy(rig.view, rig.light, plain), marked)
+    return fit_glow(rig, KeepStudy(rig.view, rig.light, plain), marked)
 
 
 @pytest.mark.parametrize(("ratio", "count"), [(2.5, 500), (1.8, 500), (1.65, 500), (2.5, 20)])

@@ -70,7 +70,9 @@ def test_real_gfp_kernels_are_sorted_and_replayed(shared, tmp_path):
         subprocess.run([sys.executable, *clip, "--count", "90", *options], check=True)
         return clip[-1]
 
-    references = video_references(*(film(kind, "reference", "--only", kind) for kind in ("keep", "reject")))
+    references = video_references(
+        Rig(), *(film(kind, "reference", "--only", kind) for kind in ("keep", "reject"))
+    )
     write_rig(tmp_path / "rig.toml", calibrate_rig(change_rig(Rig(), belt={"view_mm": 240}), references).rig)
     assert read_rig(tmp_path / "rig.toml").colour.by_hue
     start_run(
@@ -111,7 +113,7 @@ def through_barrel(frames, barrel=0.15):
 
 def test_a_lens_is_corrected_at_calibration_and_named_if_it_comes_later(raw_rig, rig, detector):
     films = rig_references(raw_rig, drops=60)
-    bent = References(lambda: through_barrel(films.plain()), lambda: through_barrel(films.fluorescent()))
+    bent = References(lambda: through_barrel(films.keep()), lambda: through_barrel(films.reject()))
     corrected = calibrate_rig(raw_rig, bent).rig
     assert corrected.view.barrel == pytest.approx(0.15, abs=0.02) and rig.view.barrel == 0
     lot = change_rig(rig, simulation={"drops": 90})

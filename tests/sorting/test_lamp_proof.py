@@ -99,9 +99,7 @@ def patched(request, raw_rig):
     patch = request.param
     raw = change_rig(raw_rig, sorting=ANY_SHARE | {"lamp_patch_px": patch}, simulation={"fill_share": 0.95})
     films = rig_references(raw, drops=60)
-    references = References(
-        *(lambda f=f: with_patch(f(), patch, [120]) for f in (films.plain, films.fluorescent))
-    )
+    references = References(*(lambda f=f: with_patch(f(), patch, [120]) for f in (films.keep, films.reject)))
     return calibrate_rig(raw, references).rig.model_copy(update={"gates": None})
 
 

@@ -61,8 +61,8 @@ def video_rig(rig):
 def test_videos_are_calibrated_and_sorted_from_the_command_line(raw_rig, lot_frames, tmp_path, read_rows):
     references, rig, run = rig_references(raw_rig, drops=80), tmp_path / "rig.toml", tmp_path / "run é"
     plain, glowing = (
-        film(tmp_path / "a.nut", references.plain()),
-        film(tmp_path / "b.nut", references.fluorescent()),
+        film(tmp_path / "a.nut", references.keep()),
+        film(tmp_path / "b.nut", references.reject()),
     )
     calibrate = (
         "calibrate",
@@ -202,7 +202,7 @@ def test_a_video_from_another_camera_is_refused_before_anything_is_written(
     assert not (tmp_path / "run").exists()
     usual = film(tmp_path / "usual.nut", lot_frames[:2])
     with pytest.raises(InputError, match=r"other\.nut is .*usual\.nut is 384x102 at 8 bits"):
-        video_references(usual, usual, flat=video)
+        video_references(rig, usual, usual, flat=video)
 
 
 def test_an_abandoned_video_leaves_no_table_that_looks_whole(video_rig, lot_frames, tmp_path):

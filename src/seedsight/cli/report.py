@@ -20,7 +20,10 @@ def report(
         Path | None, typer.Option(help="[default: report.html beside the store]", callback=file_to_write)
     ] = None,
     checked: Annotated[int | None, typer.Option(help="Enter a sample: kernels checked by hand.")] = None,
-    fluorescent: Annotated[int | None, typer.Option(help="How many of those glowed.")] = None,
+    fluorescent: Annotated[
+        int | None,
+        typer.Option("--fluorescent", "--unwanted", help="How many of those were of the kind to reject."),
+    ] = None,
     sample: Annotated[str, typer.Option(help="The sample's name; a further one needs another.")] = "1",
     checks: Annotated[Path | None, typer.Option(help="Enter samples from this CSV table.")] = None,
     replace_sample: Annotated[
@@ -41,7 +44,7 @@ def report(
     from seedsight.records.store import open_store, store_path
 
     if (checked is None) != (fluorescent is None):
-        raise InputError("a sample needs both --checked and --fluorescent")
+        raise InputError("a sample needs both --checked and --fluorescent, or --unwanted")
     entered = hand_checks.read_hand_check_table(checks, lot) if checks else []
     if checked is not None and fluorescent is not None:
         entered.append(hand_checks.HandCheck(checked, fluorescent, lot, sample=sample))

@@ -71,7 +71,7 @@ class Round:
         assert rig.gates and machine.gates
         self._settings, self._gates, self._clock = rig.gates, machine.gates, machine.clock
         picture = BeltPicture.of(rig)
-        self._watcher = watcher = BeltWatcher(rig, picture, detector, score_of(calibration_of(rig)))
+        self._watcher = watcher = BeltWatcher(rig, picture, detector, score_of(calibration_of(rig), detector))
         self._encoder = None
         if machine.encoder and rig.belt.encoder_mm_per_count:
             px_per_count = rig.belt.encoder_mm_per_count * watcher.px_per_mm

@@ -11,6 +11,7 @@ from seedsight.errors import InputError, SeedsightError
 from seedsight.hardware.cameras.opening import open_camera
 from seedsight.hardware.cameras.settings import CameraSettings
 from seedsight.media.addresses import hide_passwords
+from seedsight.media.frame_folder import FrameFolder, LineScan
 from seedsight.media.frames import Frame, FrameSource
 from seedsight.media.video import VideoFile
 from seedsight.simulation.faults import Fault
@@ -75,6 +76,14 @@ def load_detector(rig: Rig) -> Detector:
     return detector
 
 
+def open_recording(rig: Rig, path: Path) -> FrameSource:
+    """A video, or a folder of frames or of line-scan strips."""
+    if not path.is_dir():
+        return VideoFile(path)
+    rates = rig.camera.model_dump(include={"frame_rate_hz", "line_rate_hz"})
+    return _joined(FrameFolder(path, **rates), rig)
+
+
 def video_equipment(rig: Rig, path: Path) -> Equipment:
     clock = VirtualClock()
 
@@ -83,7 +92,7 @@ def video_equipment(rig: Rig, path: Path) -> Equipment:
         return frame
 
     machine = SortingMachine(clock, DryRunGates() if rig.gates else None, live=False)
-    return Equipment(path.name, lambda: MappedFrames(VideoFile(path), keep_time), machine)
+    return Equipment(path.name, lambda: MappedFrames(open_recording(rig, path), keep_time), machine)
 
 
 def real_time_pace() -> Callable[[Frame], Frame]:
@@ -141,7 +150,11 @@ def open_rig_camera(rig: Rig) -> FrameSource:
     settings = CameraSettings(
         camera.exposure_us, camera.gain_db, camera.frame_rate_hz, camera.pixel_format, camera.size_px
     )
-    return _undelayed(open_camera(camera.address, settings), rig)
+    return _undelayed(_joined(open_camera(camera.address, settings), rig), rig)
+
+
+def _joined(source: FrameSource, rig: Rig) -> FrameSource:
+    return LineScan(source, rig.camera.line_rate_hz) if rig.camera.line_rate_hz else source
 
 
 def _undelayed(source: FrameSource, rig: Rig) -> FrameSource:

@@ -13,12 +13,12 @@ from seedsight.errors import InputError
 from seedsight.files import output_folder, write_text
 from seedsight.media.addresses import hide_passwords
 from seedsight.media.frames import Frame, FrameSource
-from seedsight.media.video import VideoFile
 from seedsight.operation.calibrating import video_footage
 from seedsight.operation.equipment import (
     Equipment,
     MappedFrames,
     load_detector,
+    open_recording,
     simulated_equipment,
     sorting_equipment,
     video_equipment,
@@ -76,7 +76,7 @@ class Run:
     ) -> None:
         detector, shift = load_detector(rig), 0.0
         if options.video and not options.events:  # a recording has lost nothing
-            rig, shift = without_black_shift(video_footage(options.video), rig, detector)
+            rig, shift = without_black_shift(video_footage(rig, options.video), rig, detector)
         self.rig, self.folder, self.simulation = rig, folder, equipment.simulation
         self.store, self.lot = options.store or folder / STORE_NAME, options.lot or ""
         self.rehearsal = equipment.rehearsal
@@ -152,6 +152,7 @@ class Run:
             purity_target=rig.sorting.purity_target,
             simulated=rig.simulated or equipment.emulated_gates,
             has_gates=rig.gates is not None and options.video is None,
+            kinds=rig.kinds,
         )
         stores: list[Recorder] = []
         if self.rehearsal:
@@ -160,7 +161,7 @@ class Run:
             stores.append(StoreRecorder(self.store, self.lot, info, options.feed))
             resources.callback(lambda: stores[0].close(self._duration_s, finished=self._whole))
         write_text(folder / RIG_COPY, info.rig_text)
-        tables = RunTables(folder, has_gates=rig.gates is not None)
+        tables = RunTables(folder, has_gates=rig.gates is not None, by_glow=rig.by_glow)
         resources.callback(lambda: tables.close(self._duration_s, finished=self._whole))
         return tables, [tables, *stores]
 
@@ -260,7 +261,7 @@ def _fed_from_bin(rig: Rig, lot: Lot, feed: Feed) -> Rig:
 def check_video(path: Path, rig: Rig) -> None:
     picture = BeltPicture.of(rig)
     meter = ExposureMeter(picture, rig)
-    with VideoFile(path) as video:
+    with closing(open_recording(rig, path)) as video:
         pixels = next(iter(video)).pixels
     try:
         meter.read(pixels, picture.along_belt(pixels))

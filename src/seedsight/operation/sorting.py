@@ -1,87 +1,128 @@
 """Calibrating and sorting, each in one call. `calibrating` has the steps, and `runs` a run to steer."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seedsight.detection.model_file import read_model
 from seedsight.errors import InputError
 from seedsight.files import optional_path, refuse_existing
 from seedsight.media.notebook import Columns, Tabular
-from seedsight.media.video import VideoFile
 from seedsight.operation import calibrating
-from seedsight.operation.calibrating import INSTRUCTIONS, LIVE_SECONDS, Step
+from seedsight.operation.calibrating import LIVE_SECONDS, Step
 from seedsight.operation.runs import RunOptions, start_run
 from seedsight.records.lots import Feed
 from seedsight.sorting.calibration.result import CalibrationResult
 from seedsight.sorting.rig import Rig
-from seedsight.sorting.rig_file import read_rig, write_rig
+from seedsight.sorting.rig_file import change_rig, read_rig, write_rig
 from seedsight.sorting.run_tables import KERNELS
 from seedsight.sorting.safety.alarms import Alarm
 from seedsight.sorting.summary import describe_alarm, describe_run
 from seedsight.sorting.tally import Snapshot
+
+NEEDS_RIG = "give --view-mm and --out, or a --rig file from `seedsight init`"
 
 
 def calibrate(
     plain: Path | str | None = None,
     fluorescent: Path | str | None = None,
     *,
+    keep: Path | str | None = None,
+    reject: Path | str | None = None,
+    by: str | None = None,
+    keep_name: str | None = None,
+    reject_name: str | None = None,
     rig: Path | str | None = None,
     out: Path | str | None = None,
     lanes: int | None = None,
+    lanes_px: Sequence[tuple[int, int]] | None = None,
     view_mm: float | None = None,
     kernel_mm: float | None = None,
     purity: float | None = None,
     bit_depth: int | None = None,
+    frame_rate_hz: float | None = None,
+    line_rate_hz: float | None = None,
     model: Path | str | None = None,
     seconds: float = LIVE_SECONDS,
     overwrite: bool = False,
     wait: Callable[[str], object] = input,
-    on_step: Callable[[Step], object] = lambda step: None,
+    on_step: Callable[[str], object] = lambda name: None,
     **videos: Path | str | None,
 ) -> CalibrationResult:
-    """Calibrate a rig from videos of `plain` and `fluorescent` kernels, or else with its own camera.
+    """Calibrate a rig from videos of two reference samples, or else with its own camera.
 
-    The options, and further `videos` such as `dark`, are those of `seedsight calibrate`. The rig is
-    returned, and written to `out` if that is given. With a live camera, `wait` is given each step's
-    instruction, and returns when the operator is ready.
+    `plain` and `fluorescent` calibrate it to sort by glow, and `keep` and `reject` by appearance. Each is a
+    video or a folder of pictures. The options, and further `videos` such as `dark`, are those of
+    `seedsight calibrate`. The rig is returned, and written to `out` if that is given. With a live camera,
+    `wait` is given each step's instruction, and returns when the operator is ready.
     """
     rig, out = optional_path(rig), optional_path(out)
     others = {name: Path(video) for name, video in videos.items() if video}
-    if (plain is None) != (fluorescent is None) or (others and not plain):
-        raise InputError("give both --plain and --fluorescent, or neither to use the rig's camera")
-    if rig is None and (lanes is None or view_mm is None):
-        raise InputError("give --lanes, --view-mm and --out, or a --rig file from `seedsight init`")
+    pair = [Path(video) for video in (plain, fluorescent, keep, reject) if video]
+    if (pair or others) and (len(pair) != 2 or not ((plain and fluorescent) or (keep and reject))):
+        raise InputError(
+            "give both --plain and --fluorescent, or both --keep and --reject, or none to use the "
+            "rig's camera"
+        )
+    if rig is None and view_mm is None:
+        raise InputError(NEEDS_RIG)
     settings = read_rig(rig) if rig else Rig()
     if out and out != rig:
         refuse_existing(out, overwrite)
     elif out and settings.calibrated and not overwrite:
         raise InputError(f"{rig} is already calibrated; pass --overwrite to replace that, or --out")
-    if plain and not (rig or bit_depth):
-        with VideoFile(Path(plain)) as video:
-            bit_depth = video.bit_depth
+    if model:
+        settings = settings.model_copy(update={"model": str(Path(model).resolve())})
+    if pair and not by:
+        by = "glow" if plain else _way_to_tell_kinds(settings, new_model=bool(model))
+    if by and by != settings.sorting.by:  # the names were of other kinds
+        settings = calibrating.uncalibrated(settings, sorting={"keep_name": None, "reject_name": None})
     settings = calibrating.uncalibrated(
-        settings.model_copy(update={"model": str(Path(model).resolve())}) if model else settings,
-        belt=_given(lanes=lanes, view_mm=view_mm, kernel_mm=kernel_mm),
-        camera=_given(bit_depth=bit_depth),
-        sorting=_given(purity_target=round(purity / 100, 9) if purity and purity > 1 else purity),
+        settings,
+        belt=_given(
+            lanes=len(lanes_px) if lanes_px and lanes is None else lanes,
+            lanes_px=lanes_px,
+            view_mm=view_mm,
+            kernel_mm=kernel_mm,
+        ),
+        camera=_given(bit_depth=bit_depth, frame_rate_hz=frame_rate_hz, line_rate_hz=line_rate_hz),
+        sorting=_given(
+            by=by,
+            keep_name=keep_name,
+            reject_name=reject_name,
+            purity_target=round(purity / 100, 9) if purity and purity > 1 else purity,
+        ),
     )
-    if plain and fluorescent:
-        references = calibrating.video_references(Path(plain), Path(fluorescent), **others)
+    if pair and not (rig or bit_depth):
+        settings = change_rig(
+            settings, camera={"bit_depth": calibrating.picture_format(settings, pair[0]).bit_depth}
+        )
+    if pair:
+        references = calibrating.video_references(settings, *pair, **others)
     else:
         references = calibrating.rig_references(settings, seconds)
 
     def before(step: Step) -> None:
-        if not (plain or settings.simulated):
-            wait(f"{INSTRUCTIONS[step]} Then press Enter")
-        on_step(step)
+        if not (pair or settings.simulated):
+            wait(f"{step.instruction(settings)} Then press Enter")
+        on_step(step.name_on(settings))
 
-    result = calibrating.calibrate_rig(settings, references, before)
+    result = calibrating.calibrate_rig(
+        settings, references, before, count_lanes=rig is None and lanes is None
+    )
     if out:
         write_rig(out, result.rig, like=rig)
     return result
+
+
+def _way_to_tell_kinds(rig: Rig, *, new_model: bool) -> str:
+    """A model with several classes decides the bin, unless the rig already says otherwise."""
+    if not (rig.by_glow or new_model):
+        return rig.sorting.by
+    return "model" if rig.model and len(read_model(rig.model).info.classes) > 1 else "appearance"
 
 
 def _given(**options: object) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Samples that a person took from a bin and examined under the lamp, and the purity that they show."""
+"""Samples that a person took from a bin and examined, and the purity that they show."""
 
 import math
 import sqlite3
@@ -14,13 +14,14 @@ from seedsight.media.tables import Column, Table, read_table
 from seedsight.records.corrections import note_change
 from seedsight.records.lots import Lot, Pass, read_lot_to_change, tidy_name
 from seedsight.records.store import now
+from seedsight.sorting.kinds import Kinds
 
 CONFIDENCE = 0.95
 MAX_SAMPLE = 10**9
 COUNTING_ERROR = 0.1
 """By how much a hand count of a whole bin may exceed the sorter's."""
 CHECKED = ("checked", "kernels_checked", "sample_size", "examined")
-FLUORESCENT = ("fluorescent", "fluorescent_kernels", "glowing", "off_types")
+FLUORESCENT = ("fluorescent", "fluorescent_kernels", "glowing", "off_types", "unwanted")
 LOT = ("lot", "lot_name", "lot_id", "lot_number", "lot_no", "lot_no.", "seed_lot", "batch")
 PASS = ("pass", "pass_number", "pass_no", "pass_no.")
 SAMPLE = ("sample", "sample_name", "sample_id")
@@ -30,6 +31,7 @@ SAMPLE = ("sample", "sample_name", "sample_id")
 class HandCheck:
     checked: int
     fluorescent: int
+    """Or of whatever kind the lot was sorted to reject."""
     lot: str | None = None
     """It may be left out if the store holds only one lot."""
     pass_number: int | None = None
@@ -40,15 +42,15 @@ class HandCheck:
 
     def __post_init__(self) -> None:
         if not 1 <= self.checked <= MAX_SAMPLE or not 0 <= self.fluorescent <= self.checked:
-            raise InputError(f"{self.fluorescent} fluorescent of {self.checked} checked is not possible")
+            raise InputError(f"{self.fluorescent} found among {self.checked} checked is not possible")
         if self.bin not in ("clean", "reject"):
             raise InputError(f"the bin must be clean or reject, not {self.bin!r}")
         object.__setattr__(self, "sample", tidy_name(self.sample, "sample"))
 
-    def __str__(self) -> str:
+    def describe(self, kinds: Kinds) -> str:
         return (
             f"Sample {self.sample}, from the {self.bin} bin after pass {self.pass_number}: "
-            f"{self.fluorescent:,} fluorescent of {self.checked:,}"
+            f"{self.fluorescent:,} {kinds.reject} of {self.checked:,}"
         )
 
 
@@ -205,7 +207,7 @@ def _find(
 
 def _delete(store: sqlite3.Connection, one: Pass, row_id: int, check: HandCheck, *, verb: str) -> None:
     store.execute("DELETE FROM hand_checks WHERE rowid = ?", (row_id,))
-    was = f"{check.fluorescent:,} fluorescent of {check.checked:,}"
+    was = f"{check.fluorescent:,} {one.kinds.reject} of {check.checked:,}"
     note_change(store, one, f"{verb} sample {check.sample} of the {check.bin} bin, which was {was}")
 
 
@@ -216,7 +218,7 @@ def _add(store: sqlite3.Connection, lot: Lot, check: HandCheck, after: Pass, rep
             return False
         if not replace:
             raise InputError(
-                f"sample {check.sample!r} is already stored as {earlier.fluorescent} fluorescent of "
+                f"sample {check.sample!r} is already stored as {earlier.fluorescent} {after.kinds.reject} of "
                 f"{earlier.checked}; give a new sample its own name, or correct this one",
                 hint="To correct it, pass --replace-sample.",
             )

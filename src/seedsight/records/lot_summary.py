@@ -70,7 +70,9 @@ class LotSummary:
         lines = [f"Lot {lot.name}{' (simulated)' * lot.simulated}: {lot.summary}", *lot.alarms, *lot.warnings]
         for one in lot.passes:
             lines.append(f"Pass {one.number}, {local_time(one.started_at)}: {one.summary}")
-            lines += [f"  {check}" for check in self.checks if check.pass_number == one.number]
+            lines += [
+                f"  {check.describe(one.kinds)}" for check in self.checks if check.pass_number == one.number
+            ]
             lines += [
                 f"  {local_time(change.changed_at)}: {change.description}"
                 for change in self.changes
@@ -85,6 +87,7 @@ class LotSummary:
             "format_version": FORMAT_VERSION,
             "lot": lot.name,
             "simulated": lot.simulated,
+            "kinds": vars(lot.kinds),
             "kernels": lot.kernels,
             "clean": lot.clean,
             "reject": lot.kernels - lot.clean,

@@ -13,6 +13,7 @@ from seedsight.errors import InputError
 from seedsight.files import try_lock
 from seedsight.media.addresses import hide_passwords
 from seedsight.records.store import now
+from seedsight.sorting.kinds import Kinds
 from seedsight.sorting.results import RunInfo
 from seedsight.sorting.safety.alarms import SPOILS_BIN
 
@@ -158,6 +159,11 @@ class Lot:
         return round(sum(self.bins.waiting.values()))
 
     @property
+    def kinds(self) -> Kinds:
+        """As its latest pass named them."""
+        return self.find_pass(None).kinds
+
+    @property
     def simulated(self) -> bool:
         return any(one.simulated for one in self.passes)
 
@@ -286,11 +292,12 @@ def start_pass(store: sqlite3.Connection, lot: str, info: RunInfo, feed: Feed = 
         texts = {"source": hide_passwords(info.source), "rig_text": hide_passwords(info.rig_text)}
         return store.execute(
             """INSERT INTO passes (lot_id, feed, started_at, source, rig_text, model_sha256, lanes,
-                                   glow_threshold, purity_target, simulated, has_gates)
+                                   glow_threshold, purity_target, simulated, has_gates,
+                                   keep_name, reject_name, by_glow)
                SELECT id, :feed, :now, :source, :rig_text, :model_sha256, :lanes,
-                      :glow_threshold, :purity_target, :simulated, :has_gates
+                      :glow_threshold, :purity_target, :simulated, :has_gates, :keep, :reject, :by_glow
                FROM lots WHERE name = :name RETURNING id""",
-            vars(info) | texts | {"feed": feed, "now": now(), "name": name},
+            vars(info) | vars(info.kinds) | texts | {"feed": feed, "now": now(), "name": name},
         ).fetchall()[0][0]
 
 
@@ -315,6 +322,7 @@ def _read_pass(store: sqlite3.Connection, number: int, row: sqlite3.Row) -> Pass
     columns = dict(row)
     return Pass(
         feed=Feed(columns.pop("feed")),
+        kinds=Kinds(columns.pop("keep_name"), columns.pop("reject_name"), bool(columns.pop("by_glow"))),
         **columns,
         number=number,
         spoiling_alarms=tuple(message for (message,) in alarms),

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from seedsight.background_writer import BackgroundWriter
 from seedsight.files import try_lock
 from seedsight.media.addresses import hide_passwords
@@ -85,7 +87,7 @@ class StoreRecorder:
     def _insert_kernels(self, kernels: list[KernelResult]) -> None:
         _insert(self._store, "kernels", [(self.pass_id, *_kernel_row(kernel)) for kernel in kernels])
         pictures = [
-            (self.pass_id, int(kernel.number), kernel.picture.shape[1], kernel.picture.tobytes())
+            (self.pass_id, int(kernel.number), *_picture_row(kernel.picture))
             for kernel in kernels
             if kernel.picture is not None and kernel.picture.size
         ]
@@ -110,6 +112,10 @@ def _kernel_row(kernel: KernelResult) -> tuple[object, ...]:
         int(kernel.sightings),
         None if kernel.latency_ms is None else float(kernel.latency_ms),
     )
+
+
+def _picture_row(picture: np.ndarray) -> tuple[int, bytes, int]:
+    return picture.shape[1], picture.tobytes(), picture[0, 0].size
 
 
 def _insert(store: sqlite3.Connection, table: str, rows: Sequence[tuple[object, ...]]) -> None:

@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from seedsight.sorting.kinds import BY_GLOW, Kinds
 from seedsight.sorting.safety.alarms import Alarm
 
 
 class Reason(StrEnum):
-    """Only PLAIN goes to the clean bin."""
+    """Only PLAIN, or WANTED on a rig that sorts by appearance, goes to the clean bin."""
 
     PLAIN = "plain"
     FLUORESCENT = "fluorescent"
+    WANTED = "wanted"
+    UNWANTED = "unwanted"
+    UNFAMILIAR = "unfamiliar"
     DOUBTFUL = "doubtful"
     TOO_DIM = "too_dim"
     ODD_COLOUR = "odd_colour"
@@ -34,14 +38,18 @@ class Reason(StrEnum):
     STOPPED = "stopped"
 
 
-MEANINGS = {
-    Reason.PLAIN: "Seen alone and confidently plain",
+CLEAN_REASONS = frozenset({Reason.PLAIN, Reason.WANTED})
+_MEANINGS = {
+    Reason.PLAIN: "Seen alone and confidently {keep}",
     Reason.FLUORESCENT: "Glows",
-    Reason.DOUBTFUL: "Glows more than the threshold, though it may be plain",
-    Reason.TOO_DIM: "Much darker than the plain references",
-    Reason.ODD_COLOUR: "Its colour is unlike the plain references",
+    Reason.WANTED: "Seen alone and confidently {keep}",
+    Reason.UNWANTED: "Looks like the {reject} references",
+    Reason.UNFAMILIAR: "Looks like neither reference",
+    Reason.DOUBTFUL: "Its {measure} is above the threshold, though it may be {keep}",
+    Reason.TOO_DIM: "Much darker than the {keep} references",
+    Reason.ODD_COLOUR: "Its colour is unlike the {keep} references",
     Reason.BROKEN: "Too narrow for a whole kernel, so its marker may have broken off",
-    Reason.LAMP_UNPROVEN: "Looks plain, but nothing showed that the lamp worked in its lane",
+    Reason.LAMP_UNPROVEN: "Looks {keep}, but nothing showed that the lamp worked in its lane",
     Reason.DOUBLE: "Touches or covers another kernel",
     Reason.UNRECOGNISED: "Something that the model did not take for a kernel",
     Reason.BARELY_SEEN: "Not seen often enough",
@@ -54,6 +62,12 @@ MEANINGS = {
     Reason.PAUSED: "Sorting was paused",
     Reason.STOPPED: "The run ended before it reached the gate",
 }
+
+
+def meanings(kinds: Kinds) -> dict[Reason, str]:
+    """Each reason in a few words."""
+    names = {"keep": kinds.keep, "reject": kinds.reject, "measure": kinds.measure}
+    return {reason: words.format_map(names) for reason, words in _MEANINGS.items()}
 
 
 def percent_down(share: float) -> str:
@@ -72,17 +86,17 @@ class KernelResult:
     glow: float
     """As the rig's `Score` gives it, corrected for shading and lamp."""
     fluorescent_chance: float
-    """The calibration's estimate from the glow alone, 0 to 1."""
+    """The calibration's estimate, from the glow or score alone, that it is of the kind to reject."""
     length_mm: float
     sightings: int
     latency_ms: float | None
     """From the exposure of the newest frame to the sending of the command; None if none was sent."""
     picture: np.ndarray | None
-    """A small uint8 grey crop, on one fixed brightness scale for the whole run."""
+    """A small uint8 crop, grey or RGB, on one fixed brightness scale for the whole run."""
 
     @property
     def bin(self) -> str:
-        return "clean" if self.reason is Reason.PLAIN else "reject"
+        return "clean" if self.reason in CLEAN_REASONS else "reject"
 
 
 class GateOpening(NamedTuple):
@@ -104,6 +118,7 @@ class RunInfo:
     purity_target: float
     simulated: bool
     has_gates: bool
+    kinds: Kinds = field(default=BY_GLOW, kw_only=True)
 
 
 class Recorder(Protocol):

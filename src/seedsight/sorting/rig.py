@@ -5,17 +5,23 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints, model_validator
 
 from seedsight.errors import InputError
 from seedsight.settings import ANY_CASE, Section
+from seedsight.sorting.kinds import BY_APPEARANCE, BY_GLOW, Kinds
 
 FORMAT_VERSION = 2
 MAX_LANES = 64
 SIMULATED = "simulated"
+BRIGHT_BELT = 12
+"""A belt this bright shows the light on it; a darker one is lost in rounding."""
 Direction = Literal["right", "left", "down", "up"]
 Rgb = tuple[float, float, float]
 Range = tuple[float, float]
+SortBy = Literal["glow", "appearance", "model"]
+Numbers = tuple[float, ...]
+KindName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,40}$")]
 
 
 class Camera(Section):
@@ -31,6 +37,12 @@ class Camera(Section):
     exposure_us: float | None = Field(default=None, gt=0, examples=[3000.0])
     gain_db: float | None = Field(default=None, examples=[0.0])
     frame_rate_hz: float | None = Field(default=None, gt=0, examples=[30.0])
+    line_rate_hz: float | None = Field(
+        default=None,
+        gt=0,
+        description="Rows a second, if the camera or a folder gives line-scan strips. The view is one strip.",
+        examples=[5000.0],
+    )
     pixel_format: str | None = Field(default=None, examples=["Mono12"])
     size_px: tuple[int, int] | None = Field(default=None, examples=[[1920, 800]])
     delay_ms: float = Field(
@@ -126,6 +138,17 @@ class Timing(Section):
 class Sorting(Section):
     """What the clean bin must reach, and when to raise an alarm."""
 
+    by: Annotated[SortBy, ANY_CASE] = Field(
+        default="glow",
+        description='"glow" rejects fluorescent kernels. "appearance" learns any difference between two '
+        'kinds. "model" goes by the classes of a taught model. Calibrate again after changing it.',
+    )
+    keep_name: KindName | None = Field(
+        default=None, description="What reports call the kernels to keep.", examples=["haploid"]
+    )
+    reject_name: KindName | None = Field(
+        default=None, description="What they call the kernels to reject.", examples=["diploid"]
+    )
     purity_target: float = Field(
         default=0.999, gt=0.5, lt=1, description="Calibrate again after changing it."
     )
@@ -133,7 +156,8 @@ class Sorting(Section):
         default=None,
         gt=0,
         lt=1,
-        description="Expected share of glowing kernels: 0.5 for 1:1. Drift warns; none at all is an alarm.",
+        description="Expected share of kernels to reject: 0.5 for 1:1. Drift warns. By glow, none at all "
+        "is an alarm.",
         examples=[0.5],
     )
     alone_lengths: float = Field(
@@ -233,7 +257,9 @@ class Light(Section):
     )
     belt_shading: tuple[float, float, float, float] = Field(description="The same for the bare belt.")
     belt_level: float
-    kernel_level: float = Field(gt=0, description="Mean brightness of a plain kernel.")
+    kernel_level: float = Field(
+        gt=0, description="The belt's level, plus the difference from it of a typical kernel to keep."
+    )
     lamp_level: float = Field(description="Brightness of the lamp patch, or else the belt.")
     lamp_spread: float = Field(ge=0, description="Its relative spread from frame to frame.")
     belt_colour: Rgb | None = Field(default=None, description="Of the bare belt, if the camera sees colour.")
@@ -252,11 +278,20 @@ class Light(Section):
         le=1,
         description="Share of a plain kernel's brightness shown to come from the lamp.",
     )
+    shading_across: Numbers = Field(
+        default=(), description="The rest of the flat field's logarithm, at even steps across the belt."
+    )
+    belt_profile: tuple[Numbers, ...] = Field(
+        default=(),
+        description="For sorting by appearance: the bare belt at even steps across it, in each channel.",
+    )
 
     @model_validator(mode="after")
     def _kernels_show(self) -> Self:
         if self.kernel_level <= self.belt_level:
             raise ValueError("kernel_level must be above belt_level")
+        if {len(colour) for colour in self.belt_profile} - {3 if self.belt_colour else 1}:
+            raise ValueError("belt_profile must have the channels of belt_colour")
         return self
 
 
@@ -309,6 +344,42 @@ class ColourCalibration(Section):
         return sum(self.weights[2:]) > sum(self.weights[:2])
 
 
+class KindLook(Section):
+    """How the kernels of one reference look."""
+
+    usual: Numbers
+    spreads: tuple[PositiveFloat, ...]
+    """The mean and the spread of each feature."""
+    reach: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
+    """In those spreads, how far off a kernel of this kind may be: see `score.distances`."""
+    colour: Numbers
+    colour_spreads: tuple[PositiveFloat, ...]
+    """The logarithms of a kernel's brightness and hues, by which the light is watched."""
+
+
+class AppearanceCalibration(Section):
+    """Measured by `seedsight calibrate`: what tells the kernels to keep from those to reject."""
+
+    threshold: float = Field(ge=0, description="A kernel with a higher score than this is rejected.")
+    purity_target: float = Field(gt=0.5, lt=1, description="What the threshold was chosen for.")
+    purity: float = Field(ge=0, le=1, description="What the references support.")
+    kept_share: float = Field(ge=0, le=1, description="Share of lone kernels to keep that should be kept.")
+    keep: Population = Field(description="Median score, spread of its logarithm, and distinct references.")
+    reject: tuple[Population, ...] = Field(min_length=1, description="The same for each group of rejects.")
+    model_sha256: str | None = Field(default=None, description="Of the model whose classes decide, if any.")
+    keep_classes: tuple[str, ...] = Field(default=(), description="Its classes that are kept.")
+    floor: float = Field(gt=0, description="Added to a level before its logarithm.")
+    offset: float = Field(description="The logarithm of the score is this, plus the weighted features.")
+    weights: Numbers = Field(description="Of each feature of shape, colour, pattern and texture.")
+    looks: tuple[KindLook, KindLook] = Field(description="The usual features of both kinds.")
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        if any({len(look.usual), len(look.spreads)} != {len(self.weights)} for look in self.looks):
+            raise ValueError("looks and weights differ in length; calibrate again")
+        return self
+
+
 class Rig(Section):
     format_version: int = Field(default=FORMAT_VERSION, ge=1)
     model: str | None = Field(
@@ -325,6 +396,7 @@ class Rig(Section):
     light: Light | None = None
     glow: GlowCalibration | None = None
     colour: ColourCalibration | None = None
+    appearance: AppearanceCalibration | None = None
     timing: Timing | None = None
 
     @property
@@ -333,7 +405,18 @@ class Rig(Section):
 
     @property
     def calibrated(self) -> bool:
-        return None not in (self.view, self.light, self.glow)
+        return None not in (self.view, self.light, self.glow or self.appearance)
+
+    @property
+    def by_glow(self) -> bool:
+        return self.sorting.by == "glow"
+
+    @property
+    def kinds(self) -> Kinds:
+        usual = BY_GLOW if self.by_glow else BY_APPEARANCE
+        return Kinds(
+            self.sorting.keep_name or usual.keep, self.sorting.reject_name or usual.reject, self.by_glow
+        )
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -347,6 +430,8 @@ class Rig(Section):
             raise ValueError("an encoder is read by the agent, so it needs a [gates] section")
         if self.simulation and len(self.simulation.distances_mm) not in (0, 1, self.belt.lanes):
             raise ValueError("simulation.distances_mm needs one distance, or one for each of belt.lanes")
+        if self.sorting.by == "model" and not self.model:
+            raise ValueError('sorting.by is "model", but no model is named')
         if self.view:
             across_px = self.view.size_px[self.view.direction in ("left", "right")]
             if len(self.view.lanes_px) != self.belt.lanes:
@@ -358,10 +443,12 @@ class Rig(Section):
                 raise ValueError("[light] does not have a level for each of belt.lanes; calibrate again")
             if self.glow and (light.belt_colour is None) != (self.colour is None):
                 raise ValueError("light.belt_colour and [colour] belong together; calibrate again")
+            if bool(self.appearance) != bool(light.belt_profile):
+                raise ValueError("light.belt_profile and [appearance] belong together; calibrate again")
         return self
 
 
-MEASURED = ("view", "light", "glow", "colour")
+MEASURED = ("view", "light", "glow", "colour", "appearance")
 """The sections that calibration writes."""
 
 
@@ -370,14 +457,28 @@ class RigCalibration:
     view: BeltView
     light: Light
     glow: GlowCalibration
+    """By appearance, the score stands in for the glow, and the two kinds for plain and fluorescent."""
     colour: ColourCalibration | None
+    appearance: AppearanceCalibration | None
+    kinds: Kinds
 
 
 def calibration_of(rig: Rig) -> RigCalibration:
     """Refuse a rig whose calibration is missing, or was made for another target or without its lamp patch."""
-    if not (rig.view and rig.light and rig.glow):
+    glow, measured_by = rig.glow, "glow"
+    if learnt := rig.appearance:
+        shared = learnt.model_dump(include={"threshold", "purity_target", "kept_share"})
+        look = learnt.looks[0]
+        brightness = Population(
+            glow=math.exp(look.colour[0]), spread=look.colour_spreads[0], count=learnt.keep.count
+        )
+        glow = GlowCalibration(**shared, plain=learnt.keep, fluorescent=learnt.reject, brightness=brightness)
+        measured_by = "model" if learnt.model_sha256 else "appearance"
+    if not (rig.view and rig.light and glow):
         raise InputError("the rig is not calibrated", hint="Run `seedsight calibrate` first.")
-    if rig.glow.purity_target != rig.sorting.purity_target:
+    if measured_by != rig.sorting.by:
+        raise InputError("sorting.by has changed since calibration; calibrate again")
+    if glow.purity_target != rig.sorting.purity_target:
         raise InputError("sorting.purity_target has changed since calibration; calibrate again")
     if rig.belt.lanes_px not in (None, rig.view.lanes_px):
         raise InputError("belt.lanes_px has changed since calibration; calibrate again")
@@ -387,4 +488,4 @@ def calibration_of(rig: Rig) -> RigCalibration:
             "calibration saw no patch brighter than the belt; "
             "check sorting.lamp_patch_px, then calibrate again"
         )
-    return RigCalibration(rig.view, rig.light, rig.glow, rig.colour)
+    return RigCalibration(rig.view, rig.light, glow, rig.colour, rig.appearance, rig.kinds)

@@ -9,14 +9,23 @@ from pydantic import BaseModel
 
 from seedsight.files import read_text, write_text
 from seedsight.settings import Section, checked, read_toml
-from seedsight.sorting.rig import FORMAT_VERSION, MEASURED, Rig
+from seedsight.sorting.rig import FORMAT_VERSION, MEASURED, GlowCalibration, Rig
+
+_SPARE_SPREADS = 2.6
 
 
 def read_rig(path: Path) -> Rig:
     """A model's path comes back absolute."""
     rig = read_toml(path, Rig, FORMAT_VERSION)
     model = rig.model and str((path.parent / rig.model).resolve())
-    return rig.model_copy(update={"model": model})
+    return rig.model_copy(update={"model": model, "glow": rig.glow and _near_plain(rig.glow)})
+
+
+def _near_plain(glow: GlowCalibration) -> GlowCalibration:
+    """Version 1, which measured no brightness, left room above the plain kernels for a dim marker to pass."""
+    if glow.brightness:
+        return glow
+    return glow.model_copy(update={"threshold": min(glow.threshold, glow.plain.glow_at(_SPARE_SPREADS))})
 
 
 def change_rig(rig: Rig, **sections: dict[str, Any]) -> Rig:

@@ -49,8 +49,9 @@ class _Table(BackgroundWriter[Sequence[object]]):
 class RunTables:
     """A Recorder."""
 
-    def __init__(self, folder: Path, *, has_gates: bool) -> None:
-        self._kernels = _Table(folder / KERNELS, KERNEL_COLUMNS)
+    def __init__(self, folder: Path, *, has_gates: bool, by_glow: bool = True) -> None:
+        names = {} if by_glow else {"glow": "score", "fluorescent_chance": "unwanted_chance"}
+        self._kernels = _Table(folder / KERNELS, [names.get(name, name) for name in KERNEL_COLUMNS])
         self._events = _Table(folder / EVENTS, EVENT_COLUMNS)
         self._gates = _Table(folder / GATES, GateOpening._fields) if has_gates else None
         self._tables = [table for table in (self._kernels, self._events, self._gates) if table]

@@ -9,7 +9,6 @@ import numpy as np
 
 from seedsight.detection.detector import Detector
 from seedsight.media.frames import Frame
-from seedsight.sorting.calibration.glow import GlowOdds
 from seedsight.sorting.gates.rule import Span
 from seedsight.sorting.gates.timing import CONFIRM_S, MIN_SPEED_MM_S, GateTimer, Verdict, max_late_s
 from seedsight.sorting.ports import Clock, Encoder, Gates, GateStatus
@@ -17,11 +16,11 @@ from seedsight.sorting.results import GateOpening, KernelResult, Reason, Recorde
 from seedsight.sorting.rig import Rig, calibration_of
 from seedsight.sorting.safety.alarms import DOUBTS_VERDICTS, LIGHT_FAULTS, AlarmBoard, AlarmKind, Finding
 from seedsight.sorting.safety.frame_checks import EncoderOdometer, FrameChecks
-from seedsight.sorting.safety.kernel_checks import KernelChecks
+from seedsight.sorting.safety.kernel_checks import kernel_checks
 from seedsight.sorting.safety.light_checks import check_exposure
+from seedsight.sorting.safety.lot_checks import YieldWatch
 from seedsight.sorting.score import score_of
 from seedsight.sorting.tally import Mark, Snapshot, Tally
-from seedsight.sorting.verdicts import judge
 from seedsight.sorting.vision.geometry import BeltPicture
 from seedsight.sorting.vision.tracking import Track
 from seedsight.sorting.vision.watcher import BeltWatcher
@@ -61,7 +60,9 @@ class Sorter:
         self._picture = picture = BeltPicture.of(rig)
         plain = calibration.glow.plain_brightness
         debris_level = plain.glow * math.exp(min(2.5 * plain.spread, 0.5))
-        self._watcher = watcher = BeltWatcher(rig, picture, detector, score_of(calibration), debris_level)
+        self._watcher = watcher = BeltWatcher(
+            rig, picture, detector, score_of(calibration, detector), debris_level
+        )
         self._encoder = self._timer = None
         if machine.encoder and rig.belt.encoder_mm_per_count:
             px_per_count = rig.belt.encoder_mm_per_count * watcher.px_per_mm
@@ -70,12 +71,13 @@ class Sorter:
         if machine.gates and rig.gates:
             self._timer = GateTimer(rig, machine.gates, machine.clock, watcher.motion, watcher.px_per_mm)
         self._frame_checks = FrameChecks(rig.sorting.frame_gap_ms / 1000, machine.live)
-        self._kernel_checks = KernelChecks(calibration, rig.sorting)
-        self._odds = GlowOdds(calibration.glow)
+        self._kernel_checks = kernel_checks(calibration, rig.sorting)
+        self._yield = YieldWatch(calibration)
+        self._clean_reason = Reason.PLAIN if rig.by_glow else Reason.WANTED
         self._board, self._tally = AlarmBoard(), Tally(rig.belt.lanes, calibration.glow.plain.glow)
         self._in_view: deque[Verdict] = deque()
         self._unproven: list[Verdict] = []
-        """They look plain, and wait for something to prove the lamp in their lane."""
+        """They look like kernels to keep, and wait for something to prove the lamp in their lane."""
         self._frame: Frame | None = None
         self._start_s: float | None = None
         self._frames = self._kernels = self._doubted = 0
@@ -191,12 +193,14 @@ class Sorter:
     def _check_kernels(self) -> None:
         """Kernels that were seen under a faulty light say nothing of the lamp or the lot."""
         for sighted in () if self._board.active.keys() & LIGHT_FAULTS else self._watcher.sighted:
-            if sighted.track.place_px > self._trusted_from_px:
-                for finding in self._kernel_checks.add(sighted):
+            track, (lane, last_lane) = sighted.track, sighted.sighting.lanes
+            in_lane = lane == last_lane and not sighted.sighting.cut
+            if in_lane and track.recognised and track.place_px > self._trusted_from_px:
+                for finding in self._kernel_checks.add(sighted, lane):
                     self.report(finding)
 
     def _doubt_clean_bin(self) -> None:
-        passed = self._tally.reasons[Reason.PLAIN] + (self._timer.unsettled_clean if self._timer else 0)
+        passed = self._tally.reasons[self._clean_reason] + (self._timer.unsettled_clean if self._timer else 0)
         if passed > self._doubted:
             problem = f"{passed} kernels reached the clean bin before the light was found to be wrong"
             self._doubted = passed
@@ -247,10 +251,10 @@ class Sorter:
 
     def _judge(self, tracks: list[Track], last_call_px: float) -> list[Verdict]:
         """The verdicts that are final, but for the gates."""
-        verdicts, lot = list[Verdict](), self._kernel_checks.lot
+        verdicts = list[Verdict]()
         for track in tracks:
-            lane, chance = self._picture.lane_at(track.y) or max(track.lanes[0], 1), self._odds(track.glow)
-            reason = judge(track, self._calibration, fluorescent_chance=chance, limits=lot.limits())
+            lane = self._picture.lane_at(track.y) or max(track.lanes[0], 1)
+            reason, chance = self._kernel_checks.judge(track)
             verdict = Verdict(track, lane, reason, track.glow, chance)
             (self._unproven if reason is Reason.PLAIN else verdicts).append(verdict)
             self._in_view.append(verdict)
@@ -264,15 +268,15 @@ class Sorter:
         return verdicts
 
     def _decide_unproven(self, last_call_px: float) -> list[Verdict]:
-        lamp, decided, waiting = self._kernel_checks.lamp, list[Verdict](), list[Verdict]()
+        checks, decided, waiting = self._kernel_checks, list[Verdict](), list[Verdict]()
         for verdict in self._unproven:
             held = self._hold(verdict.track)
-            proven = not held and lamp.proves(verdict.track, verdict.lane)
+            proven = not held and checks.proves(verdict.track, verdict.lane)
             verdict.reason = held or (Reason.PLAIN if proven else Reason.LAMP_UNPROVEN)
             final = held or proven or verdict.track.front_px < last_call_px
             (decided if final else waiting).append(verdict)
             if final and not held:
-                self.report(lamp.note_outcome(verdict.lane, proven=proven))
+                self.report(checks.note_outcome(verdict.lane, proven=proven))
         self._unproven = waiting
         return decided
 
@@ -300,7 +304,7 @@ class Sorter:
                 number=number,
                 lane=verdict.lane,
                 centre_time_s=self._centre_time_s(verdict),
-                reason=verdict.reason,
+                reason=self._clean_reason if verdict.reason is Reason.PLAIN else verdict.reason,
                 glow=verdict.glow,
                 fluorescent_chance=verdict.fluorescent_chance,
                 length_mm=verdict.track.length_px / self._watcher.px_per_mm,
@@ -315,6 +319,6 @@ class Sorter:
             self._tally.add(result)
             # Kernels that were in view at the start had no fair chance.
             if verdict.track.place_px > 0 and not (self._board.rejecting or self._paused):
-                self.report(self._kernel_checks.lot.add_outcome(result.reason, result.lane))
+                self.report(self._yield.add(result.reason, result.lane))
         for recorder in self._recorders:
             recorder.add_kernels(results)

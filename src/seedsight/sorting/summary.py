@@ -1,5 +1,6 @@
 """A snapshot in words."""
 
+from seedsight.sorting.results import Reason
 from seedsight.sorting.safety.alarms import Alarm
 from seedsight.sorting.tally import Snapshot
 
@@ -29,7 +30,10 @@ def describe_run(snapshot: Snapshot) -> str:
     total = snapshot.clean + snapshot.reject
     lines = [f"{total} kernels in {snapshot.time_s:.1f} s: {snapshot.clean} clean, {snapshot.reject} reject"]
     by_count = sorted(snapshot.reasons.items(), key=lambda entry: -entry[1])
-    lines += [f"  {reason.replace('_', ' '):<14}{count:>9}" for reason, count in by_count]
+    kinds = snapshot.calibration.kinds
+    names = {Reason.PLAIN: kinds.keep, Reason.WANTED: kinds.keep}
+    names |= {Reason.FLUORESCENT: kinds.reject, Reason.UNWANTED: kinds.reject}
+    lines += [f"  {names.get(reason, reason.replace('_', ' ')):<14}{count:>9}" for reason, count in by_count]
     for lane in snapshot.lanes:
         feeder = ""
         if lane.median_gap_mm is not None:

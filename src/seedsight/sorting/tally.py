@@ -9,20 +9,20 @@ import numpy as np
 
 from seedsight.media import drawing
 from seedsight.media.frames import Frame
-from seedsight.sorting.results import KernelResult, Reason
+from seedsight.sorting.results import CLEAN_REASONS, KernelResult, Reason
 from seedsight.sorting.rig import RigCalibration
 from seedsight.sorting.safety.alarms import Alarm
 from seedsight.sorting.vision.geometry import glow_channel, lens_of
 
 RECENT_KERNELS = 100
 _GLOW_BINS = 80
-_STYLES = {
-    "being watched": drawing.Style((170, 170, 170), "circle"),
-    "clean": drawing.SKY_SQUARE,
-    "glows": drawing.RED_CROSS,
-    "other reject": drawing.YELLOW_DIAMOND,
-}
-_MARK_OF = {None: "being watched", Reason.PLAIN: "clean", Reason.FLUORESCENT: "glows"}
+_STYLES = (
+    drawing.Style((170, 170, 170), "circle"),
+    drawing.SKY_SQUARE,
+    drawing.RED_CROSS,
+    drawing.YELLOW_DIAMOND,
+)
+_STYLE_OF = {None: 0, Reason.PLAIN: 1, Reason.FLUORESCENT: 2, Reason.UNWANTED: 2}
 
 
 @dataclass(frozen=True)
@@ -73,20 +73,22 @@ class Snapshot:
         return sum(lane.reject for lane in self.lanes)
 
     def picture(self, max_side_px: int = 1280) -> np.ndarray | None:
-        """The latest frame as RGB, brightened so that plain kernels show, with each verdict marked."""
+        """The latest frame as RGB, brightened so that dim kernels show, with each verdict marked."""
         if self.frame is None:
             return None
-        view, light = self.calibration.view, self.calibration.light
+        view, light, kinds = self.calibration.view, self.calibration.light, self.calibration.kinds
         levels = np.arange(np.iinfo(self.frame.pixels.dtype).max + 1) - np.mean(light.dark_level)
-        tones = (255 * (levels / (6 * light.kernel_level)).clip(0, 1) ** 0.6).astype(np.uint8)
+        white, gamma = (6, 0.6) if kinds.by_glow else (1, 0.8)
+        tones = (255 * (levels / (white * light.kernel_level)).clip(0, 1) ** gamma).astype(np.uint8)
         pixels = self.frame.pixels if light.belt_colour else glow_channel(self.frame.pixels, view.channel)
         picture, scale = drawing.start_picture(tones[lens_of(view).straighten(pixels)], max_side_px)
-        for name, style in _STYLES.items():
-            centres = [(m.x, m.y) for m in self.marks if _MARK_OF.get(m.reason, "other reject") == name]
+        for number, style in enumerate(_STYLES):
+            centres = [(m.x, m.y) for m in self.marks if _STYLE_OF.get(m.reason, 3) == number]
             drawing.draw_markers(picture, scale * np.array(centres), 0.85 * scale * view.kernel_px, style)
         if rejecting := [alarm.kind.replace("_", " ") for alarm in self.alarms if alarm.rejects]:
             drawing.draw_text(picture, f"ALARM: {', '.join(rejecting)}", 10, 26, 20)
-        return drawing.add_legend(picture, _STYLES)
+        names = "being watched", "clean", "glows" if kinds.by_glow else kinds.reject, "other reject"
+        return drawing.add_legend(picture, dict(zip(names, _STYLES, strict=True)))
 
 
 class Tally:
@@ -100,7 +102,7 @@ class Tally:
 
     def add(self, kernel: KernelResult) -> None:
         self.reasons[kernel.reason] += 1
-        self._bins[kernel.lane, kernel.reason is Reason.PLAIN] += 1
+        self._bins[kernel.lane, kernel.reason in CLEAN_REASONS] += 1
         self.glow_counts[bisect.bisect(self._inner_edges, kernel.glow)] += 1
 
     def note_arrival(self, lane: int, time_s: float, place_mm: float) -> None:

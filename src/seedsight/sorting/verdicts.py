@@ -1,4 +1,4 @@
-"""The clean bin must be earned: seen by every station, alone, lying still, and confidently plain."""
+"""The clean bin must be earned: seen by every station, alone, lying still, and confidently one to keep."""
 
 import math
 from typing import NamedTuple
@@ -48,3 +48,14 @@ def judge(track: Track, calibration: RigCalibration, *, fluorescent_chance: floa
     if sum(sighting.strange for sighting in track.sightings.values()) > len(track.sightings) / 2:
         return Reason.ODD_COLOUR
     return Reason.BROKEN if track.width_px < limits.width_px else Reason.PLAIN
+
+
+def judge_look(track: Track, calibration: RigCalibration, *, reject_chance: float) -> Reason:
+    """The same for a rig that sorts by appearance. PLAIN is recorded as WANTED."""
+    if reason := flaw(track, calibration.view.kernel_px):
+        return reason
+    if track.glow > calibration.glow.threshold and not all(s.strange for s in track.sightings.values()):
+        return Reason.UNWANTED if reject_chance >= 0.5 else Reason.DOUBTFUL
+    if any(sighting.strange for sighting in track.sightings.values()):
+        return Reason.UNFAMILIAR
+    return Reason.DOUBLE if track.has_neighbour else Reason.PLAIN

@@ -26,7 +26,8 @@ def sort(
         Path, typer.Option(help="A folder for kernels.csv and the records.", callback=folder_to_write)
     ],
     source: Annotated[
-        str | None, typer.Argument(help="A video or a camera. Default: the rig's camera.")
+        str | None,
+        typer.Argument(help="A video, a folder of pictures or a camera. Default: the rig's camera."),
     ] = None,
     lot: Annotated[
         str | None,
@@ -68,7 +69,7 @@ def follow(run: "Run", live: bool) -> None:
 
     interrupted = threading.Event()
     handlers = {number: signal.signal(number, lambda *_: interrupted.set()) for number in _ending_signals()}
-    if run.rig.glow and not run.rig.glow.threshold:
+    if (learnt := run.rig.glow or run.rig.appearance) and not learnt.threshold:
         typer.echo("Warning: this calibration found no safe threshold, so it rejects every kernel.", err=True)
     if live:
         _take_orders(run)

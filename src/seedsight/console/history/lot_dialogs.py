@@ -43,9 +43,9 @@ class LotDialogs:
         with dialog(f"Hand checks of {lot.name}") as window:
             for check in checks:
                 with box("record").props("role=listitem"):
-                    ui.label(str(check)).classes("grow")
+                    ui.label(check.describe(lot.kinds)).classes("grow")
                     with box("line tight"):
-                        button("Correct", "edit", partial(self._correct_check, window, check), "quiet")
+                        button("Correct", "edit", partial(self._correct_check, window, lot, check), "quiet")
                         button("Remove", "delete", partial(self._remove_check, window, lot, check), "quiet")
             if running := [one for one in lot.passes if one.running]:
                 notice(
@@ -97,19 +97,22 @@ class LotDialogs:
 
         latest = lot.find_pass(None)
         taken = {check.sample for check in checks_of(checks)}
-        hint(f"Add a sample from the clean bin after pass {latest.number}, checked under the lamp.")
+        hint(
+            "Add a sample from the clean bin after pass "
+            f"{latest.number}{', checked under the lamp' * lot.kinds.by_glow}."
+        )
         sample = field("Sample", next(name for name in map(str, count(1)) if name not in taken))
-        counts = _count_fields(None, None)
+        counts = _count_fields(lot, None, None)
         _buttons(window, partial(self._save, window, add, "The hand check is in the lot's report."))
 
-    def _correct_check(self, listing: ui.dialog, check: HandCheck) -> None:
+    def _correct_check(self, listing: ui.dialog, lot: Lot, check: HandCheck) -> None:
         def correct(store: sqlite3.Connection) -> None:
             checked, fluorescent = counts()
             add_hand_checks(store, [replace(check, checked=checked, fluorescent=fluorescent)], replace=True)
 
         listing.close()
         with dialog(f"Correct sample {check.sample}") as window:
-            counts = _count_fields(check.checked, check.fluorescent)
+            counts = _count_fields(lot, check.checked, check.fluorescent)
             _buttons(window, partial(self._save, window, correct, "The sample is corrected."))
 
     def _remove_check(self, listing: ui.dialog, lot: Lot, check: HandCheck) -> None:
@@ -117,7 +120,7 @@ class LotDialogs:
             remove_hand_check(store, lot, check.sample, pass_number=check.pass_number, bin=check.bin)
 
         agreed = partial(self._save, listing, remove, "The sample is removed.")
-        confirm("Remove this sample?", f"{check}.", "Remove the sample", agreed)
+        confirm("Remove this sample?", f"{check.describe(lot.kinds)}.", "Remove the sample", agreed)
 
     def _correct_pass(self, listing: ui.dialog, lot: Lot, one: Pass) -> None:
         def correct(store: sqlite3.Connection) -> None:
@@ -143,9 +146,13 @@ class LotDialogs:
         await self._changed()
 
 
-def _count_fields(checked: int | None, fluorescent: int | None) -> Callable[[], tuple[int, int]]:
+def _count_fields(lot: Lot, checked: int | None, fluorescent: int | None) -> Callable[[], tuple[int, int]]:
     """Show the two fields, and return a function that reads them."""
-    fields = number_field("Kernels checked", checked), number_field("Fluorescent among them", fluorescent)
+    name = lot.kinds.reject
+    fields = (
+        number_field("Kernels checked", checked),
+        number_field(f"{name[0].upper()}{name[1:]} among them", fluorescent),
+    )
 
     def counts() -> tuple[int, int]:
         first, second = (one.value for one in fields)

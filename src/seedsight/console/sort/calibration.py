@@ -18,6 +18,8 @@ from seedsight.console.ui.widgets import (
     busy,
     button,
     card,
+    choice,
+    field,
     heading,
     hint,
     link_button,
@@ -28,18 +30,13 @@ from seedsight.console.ui.widgets import (
     tile,
 )
 from seedsight.console.workers import Worker
-from seedsight.operation.calibrating import INSTRUCTIONS, Step
+from seedsight.operation.calibrating import Step
 from seedsight.sorting.calibration.result import CalibrationResult, percent
-from seedsight.sorting.rig import calibration_of
+from seedsight.sorting.kinds import BY_GLOW
+from seedsight.sorting.rig import Rig, calibration_of
 
 LANES, RESULT, GATES = "Lanes", "Result", "Gate test"
-TITLES = {
-    Step.DARK: "Dark frame",
-    Step.FLAT: "Even light",
-    Step.PLAIN: "Plain kernels",
-    Step.LAMP_OFF: "Lamp off",
-    Step.FLUORESCENT: "Glowing kernels",
-}
+WAYS = {"glow": "Glow", "appearance": "Appearance", "model": "The classes of the rig's model"}
 _GLOW_BINS = 60
 
 
@@ -50,7 +47,7 @@ def calibration_page(console: Console, name: str) -> None:
         job = rigs.jobs.get(name)
         view = job and job.view
         if isinstance(view, CalibrationView) and job and job.running:
-            return TITLES[view.step] if view.step else RESULT if view.result else LANES, job
+            return _title(view.step, view.rig) if view.step else RESULT if view.result else LANES, job
         if isinstance(view, CalibrationView) and view.result:
             return RESULT, job
         return GATES if saved or isinstance(view, GateTestView) else LANES, job
@@ -77,7 +74,7 @@ def calibration_page(console: Console, name: str) -> None:
         if job and job.running and not isinstance(job.view, CalibrationView | GateTestView):
             notice(f"This rig is {rigs.doing(name)}. Stop it before calibrating.", "warn")
             return
-        _steps(title, rigs.read(name).simulated)
+        _steps(title, job.view.rig if job and isinstance(job.view, CalibrationView) else rigs.read(name))
         if job and job.error and isinstance(job.view, CalibrationView | GateTestView):
             notice(console.workspace.shorten(job.error), "bad")
         if title == GATES:
@@ -95,9 +92,15 @@ def calibration_page(console: Console, name: str) -> None:
     live(key, build)
 
 
-def _steps(current: str, simulated: bool) -> None:
-    filmed = [step for step in Step if not (simulated and step is Step.FLAT)]
-    titles = [LANES, *(TITLES[step] for step in filmed), RESULT, GATES]
+def _title(step: Step, rig: Rig) -> str:
+    titles = {Step.DARK: "Dark frame", Step.FLAT: "Even light", Step.LAMP_OFF: "Lamp off"}
+    name = "glowing" if step.name_on(rig) == BY_GLOW.reject else step.name_on(rig)
+    return titles.get(step, f"{name[0].upper()}{name[1:]} kernels")
+
+
+def _steps(current: str, rig: Rig) -> None:
+    skipped = {Step.FLAT: rig.simulated, Step.LAMP_OFF: not rig.by_glow}
+    titles = [LANES, *(_title(step, rig) for step in Step if not skipped.get(step)), RESULT, GATES]
     step_bar(titles, current)
 
 
@@ -105,11 +108,22 @@ def _lanes_form(console: Console, name: str, skip: Callable[[], None]) -> None:
     rig = console.rigs.read(name)
 
     def begin() -> None:
-        target = round((purity.value or 0) / 100, 9)
-        console.rigs.start_calibration(name, lanes.value, view_mm.value, target)
+        sorting = {"by": by.value, "purity_target": round((purity.value or 0) / 100, 9)}
+        for setting, typed in (("keep_name", keep), ("reject_name", reject)):
+            sorting[setting] = None if by.value == "glow" else (typed.value or "").strip() or None
+        console.rigs.start_calibration(
+            name, belt={"lanes": lanes.value, "view_mm": view_mm.value}, sorting=sorting
+        )
 
     with card("Describe the belt"):
         hint("Measure the belt in view with a ruler laid along it. Nothing changes until you save.")
+        with box("form"):
+            ways = {way: words for way, words in WAYS.items() if rig.model or way != "model"}
+            by = choice("Sort by", ways, rig.sorting.by)
+            with box("contents") as names:
+                keep = field("Kernels to keep are called", rig.sorting.keep_name or "", "haploid")
+                reject = field("Kernels to reject are called", rig.sorting.reject_name or "", "diploid")
+            names.bind_visibility_from(by, "value", lambda way: way != "glow")
         with box("form"):
             lanes, view_mm = (
                 number_field("Lanes", rig.belt.lanes),
@@ -124,8 +138,8 @@ def _lanes_form(console: Console, name: str, skip: Callable[[], None]) -> None:
 
 def _filming(job: Worker[CalibrationView]) -> None:
     view = job.view
-    with card(TITLES[view.step] if view.step else ""):
-        ui.label(INSTRUCTIONS[view.step] if view.step else "One moment").classes("instruction")
+    with card(_title(view.step, view.rig) if view.step else ""):
+        ui.label(view.step.instruction(view.rig) if view.step else "One moment").classes("instruction")
         with box("line"):
             if view.waiting:
                 button("Ready", "arrow_forward", partial(job.order, CONTINUE), "main large")
@@ -144,7 +158,7 @@ def _result(
     result = view.result
     assert result
     calibration = calibration_of(result.rig)
-    glow, belt = calibration.glow, calibration.view
+    glow, belt, kinds = calibration.glow, calibration.view, calibration.kinds
     with box("tiles"):
         tile("Purity supported", percent(result.purity))
         tile("Good seed kept", f"{glow.kept_share:.1%}")
@@ -168,11 +182,11 @@ def _result(
             picture.outline(lanes if along_x else lanes[..., ::-1])
             hint("Each outline should hold one row of kernels.")
         with card("Reference kernels"):
-            glows = result.plain_glows, result.fluorescent_glows
+            glows = result.keep_scores, result.reject_scores
             edges = np.geomspace(glow.plain.glow / 3, 1.2 * max(map(max, glows)), _GLOW_BINS + 1)
             plain, glowing = (np.histogram(values.clip(edges[0]), edges)[0].tolist() for values in glows)
-            chart(glow_histogram(edges, plain, glowing, glow.threshold))
-            hint(f"{len(glows[0])} plain (solid) and {len(glows[1])} fluorescent (hatched).")
+            chart(glow_histogram(edges, plain, glowing, glow.threshold, kinds.measure))
+            hint(f"{len(glows[0])} {kinds.keep} (solid) and {len(glows[1])} {kinds.reject} (hatched).")
 
 
 def _gate_test(console: Console, name: str, job: Worker[Any] | None, restart: Callable[[], None]) -> None:

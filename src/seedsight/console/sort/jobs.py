@@ -48,6 +48,8 @@ class SortView:
 
 @dataclass(frozen=True)
 class CalibrationView:
+    rig: Rig
+    """As it is being calibrated."""
     step: Step | None = None
     waiting: bool = False
     filmed_s: float = 0.0
@@ -93,7 +95,7 @@ def calibrate(rig: Rig, save_to: Path | None, link: Link) -> None:
     """Wait for the operator before each step; or with `save_to`, for a simulated rig, do it all unasked."""
     references = rig_references(rig)
     footages = {step: footage for step in Step if (footage := getattr(references, step))}
-    view = CalibrationView()
+    view = CalibrationView(rig)
     fullest = (0.0, b"")
 
     def show(**changes: object) -> None:
@@ -115,11 +117,11 @@ def calibrate(rig: Rig, save_to: Path | None, link: Link) -> None:
             shown_s, last_s = 0.0, None
             for frame in footage():
                 if time.monotonic() - shown_s > 2 * SHOW_EVERY_S:
-                    picture, scale = _preview(frame.pixels)
+                    picture, scale = _preview(frame.pixels, brighten=rig.by_glow)
                     filmed_s = view.filmed_s + (0 if last_s is None else frame.time_s - last_s)
                     show(picture=picture, picture_scale=scale, filmed_s=filmed_s)
                     shown_s, last_s = time.monotonic(), frame.time_s
-                    if view.step is Step.FLUORESCENT:
+                    if view.step is Step.REJECT:
                         fullest = max(fullest, (float(frame.pixels[::4, ::4].mean()), picture))
                 yield frame
 
@@ -133,10 +135,12 @@ def calibrate(rig: Rig, save_to: Path | None, link: Link) -> None:
     show(step=None, picture=fullest[1], result=result, saved=save_to is not None)
 
 
-def _preview(pixels: np.ndarray) -> tuple[bytes, float]:
+def _preview(pixels: np.ndarray, *, brighten: bool) -> tuple[bytes, float]:
     """Brightened for the eye only. Calibration measures the frame as it came."""
     picture, scale = start_picture(pixels, 1280)
-    return encode_picture((255 * np.linspace(0, 1, 256) ** 0.5).astype(np.uint8)[picture]), scale
+    return encode_picture(
+        (255 * np.linspace(0, 1, 256) ** (0.5 if brighten else 1)).astype(np.uint8)[picture]
+    ), scale
 
 
 def swing_gates(rig: Rig, link: Link) -> None:

@@ -34,7 +34,7 @@ from seedsight.console.workers import Worker
 from seedsight.records.lots import Feed, lot_names, read_lot, tidy_name
 from seedsight.records.store import open_store
 from seedsight.sorting.gates.proof import proof_problem
-from seedsight.sorting.results import MEANINGS, Reason
+from seedsight.sorting.results import CLEAN_REASONS, meanings
 from seedsight.sorting.tally import Snapshot
 
 FEEDS = {
@@ -124,7 +124,9 @@ def _start_form(console: Console, name: str, lot: str) -> None:
             _earlier_lots(console, lot_field, feed)
         if not rig.calibrated:
             notice(
-                "This rig is not calibrated yet. Have some plain and some fluorescent kernels ready.", "warn"
+                f"This rig is not calibrated yet. Have some {rig.kinds.keep} and some "
+                f"{rig.kinds.reject} kernels ready.",
+                "warn",
             )
         elif rig.gates is None:
             notice("This rig has no gates, so kernels are judged and counted but not moved.", "warn")
@@ -245,20 +247,25 @@ def _details(snapshot: Snapshot) -> None:
         for lane in snapshot.lanes:
             for value in (lane.lane, lane.clean, lane.reject, round(lane.kernels_per_min)):
                 ui.label(f"{value:,}")
-    with card("Glow"):
+    kinds = snapshot.calibration.kinds
+    with card(kinds.measure.capitalize()):
         edges, counts, threshold = (
             snapshot.glow_edges,
             snapshot.glow_counts,
             snapshot.calibration.glow.threshold,
         )
         below = np.sqrt(edges[:-1] * edges[1:]) <= threshold
-        chart(glow_histogram(edges, (counts * below).tolist(), (counts * ~below).tolist(), threshold))
+        chart(
+            glow_histogram(
+                edges, (counts * below).tolist(), (counts * ~below).tolist(), threshold, kinds.measure
+            )
+        )
     with card("Why rejected"), box("table two"):
         reasons = sorted(
-            (r for r in snapshot.reasons if r is not Reason.PLAIN), key=lambda r: -snapshot.reasons[r]
+            (r for r in snapshot.reasons if r not in CLEAN_REASONS), key=lambda r: -snapshot.reasons[r]
         )
         for reason in reasons:
-            ui.label(MEANINGS[reason])
+            ui.label(meanings(kinds)[reason])
             ui.label(f"{snapshot.reasons[reason]:,}")
         if not reasons:
             hint("Nothing yet")

@@ -86,17 +86,14 @@ class Rigs:
             job = partial(rig_jobs.sort_lot, rig, new_dated_folder(workspace.runs), options)
             self.jobs[name] = self._workers.start(job, SortView(lot, rig.simulated), "urgent")
 
-    def start_calibration(self, name: str, lanes: int, view_mm: float, purity_target: float) -> None:
-        rig = uncalibrated(
-            self.read(name),
-            belt={"lanes": lanes, "view_mm": view_mm},
-            sorting={"purity_target": purity_target},
-        )
-        self._start(name, rig, partial(rig_jobs.calibrate, rig, None), CalibrationView())
+    def start_calibration(self, name: str, **sections: dict[str, Any]) -> None:
+        """`sections` are the settings to change first, as for `change_rig`."""
+        rig = uncalibrated(self.read(name), **sections)
+        self._start(name, rig, partial(rig_jobs.calibrate, rig, None), CalibrationView(rig))
 
     def calibrate_simulated(self, name: str) -> None:
         rig = self.read(name)
-        self._start(name, rig, partial(rig_jobs.calibrate, rig, self._file(name)), CalibrationView())
+        self._start(name, rig, partial(rig_jobs.calibrate, rig, self._file(name)), CalibrationView(rig))
 
     def save_calibration(self, name: str, rig: Rig) -> None:
         with self._lock:

@@ -16,7 +16,7 @@ def chart(svg: str) -> None:
 
 
 def glow_histogram(
-    edges: np.ndarray, plain: Sequence[float], glowing: Sequence[float], threshold: float
+    edges: np.ndarray, plain: Sequence[float], glowing: Sequence[float], threshold: float, measure: str
 ) -> str:
     """Solid bars for `plain` and hatched ones for `glowing`, on a logarithmic axis."""
 
@@ -46,7 +46,7 @@ def glow_histogram(
         _text(line_x - 10, 20, "clean", "end", "strong"),
         _text(line_x + 10, 20, f"reject above {threshold:.1f}", "start", "strong"),
     ]
-    return _svg(_WIDTH, _HEIGHT, "Glow histogram with its threshold", parts)
+    return _svg(_WIDTH, _HEIGHT, f"{measure.capitalize()} histogram with its threshold", parts)
 
 
 def miss_map(rates: np.ndarray) -> str:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from seedsight.errors import InputError
 from seedsight.files import output_folder
-from seedsight.media.video import VideoFile
 from seedsight.operation.calibrating import calibrate_rig, rig_references
 from seedsight.operation.equipment import (
     Equipment,
     MappedFrames,
     open_agent,
+    open_recording,
     real_time_pace,
     simulated_equipment,
 )
@@ -55,7 +55,7 @@ def start_rehearsal(
             check_video(video, rig)
             name, paced = video.name, real_time_pace()
             equipment = Equipment(
-                name, lambda: MappedFrames(VideoFile(video), paced), SortingMachine(SystemClock())
+                name, lambda: MappedFrames(open_recording(rig, video), paced), SortingMachine(SystemClock())
             )
         else:
             rig = _simulated_belt(rig, seconds)

@@ -13,9 +13,10 @@ from seedsight.records.lot_summary import Counts, summarise_lot
 from seedsight.records.lots import FEED_NAMES, Pass
 from seedsight.records.reports.pages import BAD_COLOUR, GOOD_COLOUR, render_page
 from seedsight.records.store import snapshot
-from seedsight.sorting.results import MEANINGS
+from seedsight.sorting.results import CLEAN_REASONS, meanings
 
 GLOW_BINS = 120
+MAX_SCORE_SHOWN = 100
 TIME_BINS = 100
 LATENCY_STEP_MS = 0.1
 KERNELS_SHOWN = 16
@@ -66,7 +67,8 @@ def render_lot_report(store: sqlite3.Connection, lot: str | None = None) -> str:
         sections=sections,
         quoted_name=shlex.quote(summary.lot.name),
         feeds=FEED_NAMES,
-        meanings=MEANINGS,
+        meanings=meanings,
+        clean_reasons=CLEAN_REASONS,
         confidence=CONFIDENCE,
         sample_needed=sample_needed(summary.target),
     )
@@ -75,6 +77,8 @@ def render_lot_report(store: sqlite3.Connection, lot: str | None = None) -> str:
 def read_glow_histogram(store: sqlite3.Connection, one: Pass) -> Histogram:
     query = "SELECT MAX(glow) FROM kernels WHERE pass_id = ? AND glow < 1e300"
     brightest = store.execute(query, (one.id,)).fetchone()[0] or 0
+    if not one.kinds.by_glow:  # an odd object can score any number
+        brightest = min(brightest, MAX_SCORE_SHOWN)
     return _histogram(store, one, "glow", max(brightest, 1.2 * one.glow_threshold) or 1, GLOW_BINS)
 
 
@@ -98,8 +102,10 @@ def read_latency(store: sqlite3.Connection, one: Pass) -> Latency | None:
 
 
 def read_least_certain(store: sqlite3.Connection, one: Pass, clean: bool) -> list[sqlite3.Row]:
-    """Return the brightest clean kernels, or the dimmest that were rejected for their glow."""
-    which, order = ("bin = 'clean'", "DESC") if clean else ("reason IN ('doubtful', 'fluorescent')", "ASC")
+    """Return the kernels nearest to the threshold: clean ones, or those rejected for their glow or score."""
+    which, order = (
+        ("bin = 'clean'", "DESC") if clean else ("reason IN ('doubtful', 'fluorescent', 'unwanted')", "ASC")
+    )
     return store.execute(
         f"""SELECT * FROM (SELECT * FROM kernels WHERE pass_id = ? AND {which} AND glow IS NOT NULL
                            ORDER BY glow {order} LIMIT ?)
@@ -129,7 +135,7 @@ def _section(store: sqlite3.Connection, one: Pass, counts: Counts) -> PassSectio
     return PassSection(
         one,
         counts,
-        _glow_chart(read_glow_histogram(store, one), one.glow_threshold) if one.kernels else "",
+        _glow_chart(read_glow_histogram(store, one), one) if one.kernels else "",
         _rate_chart(read_time_histogram(store, one)) if one.kernels else "",
         read_latency(store, one),
         _with_pictures(read_least_certain(store, one, clean=True)),
@@ -138,8 +144,9 @@ def _section(store: sqlite3.Connection, one: Pass, counts: Counts) -> PassSectio
     )
 
 
-def _glow_chart(glow: Histogram, threshold: float) -> str:
-    axes = new_chart("Glow, in camera units", "Kernels")
+def _glow_chart(glow: Histogram, one: Pass) -> str:
+    threshold = one.glow_threshold
+    axes = new_chart("Glow, in camera units" if one.kinds.by_glow else "Score", "Kernels")
     axes.stairs(glow.clean, glow.edges, fill=True, color=GOOD_COLOUR, alpha=0.8, label="Clean")
     axes.stairs(glow.rejected, glow.edges, color=BAD_COLOUR, hatch="////", label="Rejected")
     axes.axvline(threshold, color="black", linestyle="--", label=f"Threshold {threshold:,.1f}")
@@ -164,6 +171,7 @@ def _rate_chart(times: Histogram) -> str:
 
 def _with_pictures(kernels: list[sqlite3.Row]) -> Shown:
     def uri(kernel: sqlite3.Row) -> str:
-        return picture_uri(np.frombuffer(kernel["pixels"], np.uint8).reshape(-1, kernel["width"]), "png")
+        pixels = np.frombuffer(kernel["pixels"], np.uint8).reshape(-1, kernel["width"], kernel["channels"])
+        return picture_uri(pixels if kernel["channels"] > 1 else pixels[..., 0], "png")
 
     return [(kernel, kernel["pixels"] and uri(kernel)) for kernel in kernels]

@@ -1,6 +1,7 @@
-"""Calibration's first look at a belt of plain kernels: direction, speed, kernel size and brightness."""
+"""Calibration's first look at the kernels to keep: the bare belt, its motion, and the kernels' size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -10,10 +11,12 @@ import numpy as np
 from seedsight.errors import InputError
 from seedsight.media.brightness import fit_linear
 from seedsight.media.frames import Frame
-from seedsight.sorting.rig import BeltView, Direction, Light, Rgb, Rig
+from seedsight.sorting.rig import BRIGHT_BELT, BeltView, Direction, Light, Rgb, Rig
 from seedsight.sorting.vision.geometry import (
     PLAIN_CUT,
     Patch,
+    across_belt,
+    difference_from_belt,
     glow_channel,
     patch_on_belt,
     shading_terms,
@@ -31,12 +34,20 @@ MIN_CONTRAST_NOISES = 6
 _OUTLINE_NOISES = 4
 _ROUNDING = 0.5
 PATCH_FROM_SHARE = 0.85
-BRIGHT_BELT = 12
-"""A belt this bright shows the flat field; a darker one is lost in rounding."""
-NOT_VISIBLE = (
-    "no plain kernels can be seen moving in the plain reference. They must show brighter than the belt, or "
-    "a dead lamp would look like clean seed: add a faint fill light, and check the view's length in mm"
-)
+NOT_VISIBLE = {
+    True: "no plain kernels can be seen moving in the plain reference. They must show brighter than the "
+    "belt, or a dead lamp would look like clean seed: add a faint fill light, and check the view's "
+    "length in mm",
+    False: "no kernels can be seen moving in the reference to keep. They must differ clearly from the belt "
+    "in colour or brightness; also check the view's length in mm",
+}
+"""By whether the rig sorts by glow."""
+NO_SHADING = (0.0, 0.0, 0.0, 0.0)
+Side = Callable[[Iterable[int]], int]
+"""Picks the length of the view from a picture's two sides."""
+_RARE_MARKS = 4
+_MAX_GAIN = 4
+_LIGHT_STEPS = 24
 
 
 @dataclass(frozen=True)
@@ -48,47 +59,89 @@ class FramePair:
     gap_s: float
 
 
+@dataclass(frozen=True)
+class _Backdrop:
+    """The bare belt, turned so that it runs to the right, and how the kernels stand out from it."""
+
+    light: Light
+    channel: int
+    direction: Direction
+    speed_px_s: float
+    kernel_px: float
+    fixed: np.ndarray
+    """Where something that does not move could be taken for a kernel."""
+
+
+class _NotVisibleError(Exception):
+    pass
+
+
 def study_belt(
-    frames: Iterable[Frame], rig: Rig, dark_level: float, flat: np.ndarray | None
+    footage: Callable[[], Iterable[Frame]], rig: Rig, dark_level: float, flat: np.ndarray | None
 ) -> tuple[BeltView, Light]:
-    """A first view and light, whose "lanes" are the stretches of belt free of fixed bright things."""
+    """A first view and light, whose "lanes" are the stretches of belt free of fixed things."""
     if rig.belt.view_mm < MIN_VIEW_LENGTHS * rig.belt.kernel_mm:
         raise InputError(
             f"a view of {rig.belt.view_mm:g} mm is too short for kernels of {rig.belt.kernel_mm:g} mm; "
             "give the length of belt in the picture in millimetres"
         )
-    samples, size_px, scale = _collect(frames, rig)
+    # The size to look for depends on which side of the picture the belt runs along.
+    for side in (max, min):
+        with suppress(_NotVisibleError):
+            view, light = _study(footage(), rig, dark_level, flat, side)
+            if side is min or view.size_px[view.direction in ("down", "up")] == max(view.size_px):
+                return view, light
+    hint = "To sort in white light, give --keep and --reject." if rig.by_glow else ""
+    raise InputError(NOT_VISIBLE[rig.by_glow], hint=hint)
+
+
+def _study(
+    frames: Iterable[Frame], rig: Rig, dark_level: float, flat: np.ndarray | None, side: Side
+) -> tuple[BeltView, Light]:
+    samples, size_px, scale = _collect(frames, rig, side)
+    guess_px = rig.belt.kernel_mm * side(samples[0].later.shape[:2]) / rig.belt.view_mm
+    if rig.by_glow:
+        found = _dark_backdrop(samples, guess_px, dark_level, flat)
+    else:
+        found = _any_backdrop(samples, guess_px, dark_level, flat, white=2**rig.camera.bit_depth - 1)
+    if patch := patch_on_belt(rig, size_px, found.direction):
+        _excuse_patch(found.fixed, patch, found.kernel_px, scale)
+    if (kernel_px := found.kernel_px * scale) < MIN_KERNEL_PX:
+        raise InputError(f"kernels are {kernel_px:.0f} px long, and must be at least {MIN_KERNEL_PX}")
+    view = BeltView(
+        size_px=size_px,
+        direction=found.direction,
+        speed_mm_s=found.speed_px_s * rig.belt.view_mm / found.fixed.shape[1],
+        lanes_px=_given_lanes(rig, size_px, found.direction)
+        or _free_bands(found.fixed, found.kernel_px, scale),
+        kernel_px=kernel_px,
+        longest_px=1.45 * kernel_px,
+        channel=found.channel,
+    )
+    return view, found.light
+
+
+def _dark_backdrop(
+    samples: list[FramePair], guess_px: float, dark_level: float, flat: np.ndarray | None
+) -> _Backdrop:
+    """An evenly coloured belt, on which every kernel is brighter in one channel."""
     channel = _brightest_channel(samples)
     planes = np.array([glow_channel(sample.later, channel) for sample in samples], np.float32) - dark_level
     background = np.sort(planes, axis=0)[len(planes) // 4]
     darkest = np.min([glow_channel(p, channel) for s in samples for p in (s.earlier, s.later)], axis=0)
     noise = _noise(glow_channel(samples[0].later, channel), glow_channel(samples[0].earlier, channel))
-    guess_px = rig.belt.kernel_mm * max(planes.shape[1:]) / rig.belt.view_mm
     contrast, kernel_px = _measure_kernels(planes - background, noise, guess_px)
-    direction, speed_px_s = _find_motion(samples, channel, background + dark_level, contrast)
+    direction, speed_px_s = _find_motion(
+        samples, lambda pixels: (glow_channel(pixels, channel) - (background + dark_level)) / contrast
+    )
     background = turn_with_belt(background, direction)
     belt_level = float(np.median(background))
-    shading = belt_shading = fit_shading(background) if belt_level >= BRIGHT_BELT else (0.0, 0.0, 0.0, 0.0)
+    shading = belt_shading = fit_shading(background) if belt_level >= BRIGHT_BELT else NO_SHADING
     if flat is not None:
         shading = fit_shading(turn_with_belt(glow_channel(flat, channel), direction) - dark_level)
-    rows, columns = background.shape
-    terms = shading_terms(np.arange(columns) / columns, np.arange(rows)[:, None] / rows)
+    terms = _terms(background)
     always = (turn_with_belt(darkest, direction) - dark_level) / np.exp(terms @ belt_shading)
-    fixed = always > np.median(always) + PLAIN_CUT * contrast
-    if patch := patch_on_belt(rig, size_px, direction):
-        _excuse_patch(fixed, patch, kernel_px, scale)
-    if kernel_px * scale < MIN_KERNEL_PX:
-        raise InputError(f"kernels are {kernel_px * scale:.0f} px long, and must be at least {MIN_KERNEL_PX}")
     belt_colour, grain = _bare_belt(samples, direction, np.exp(terms @ belt_shading), dark_level)
-    view = BeltView(
-        size_px=size_px,
-        direction=direction,
-        speed_mm_s=speed_px_s * rig.belt.view_mm / columns,
-        lanes_px=_given_lanes(rig, size_px, direction) or _free_bands(fixed, kernel_px, scale),
-        kernel_px=kernel_px * scale,
-        longest_px=1.45 * kernel_px * scale,
-        channel=channel,
-    )
     light = Light(
         dark_level=dark_level,
         shading=shading,
@@ -100,7 +153,85 @@ def study_belt(
         belt_colour=belt_colour,
         faintest=round(min(_OUTLINE_NOISES * grain, PLAIN_CUT * contrast), 2),
     )
-    return view, light
+    fixed = always > np.median(always) + PLAIN_CUT * contrast
+    return _Backdrop(light, channel, direction, speed_px_s, kernel_px, fixed)
+
+
+def _any_backdrop(
+    samples: list[FramePair], guess_px: float, dark_level: float, flat: np.ndarray | None, *, white: int
+) -> _Backdrop:
+    """A belt of any colour, with grooves or stripes along it, under light that may be very uneven."""
+    pictures = np.array([np.atleast_3d(sample.later) for sample in samples], np.float32) - dark_level
+    colour = np.median(pictures[:, ::4, ::4], axis=(0, 1, 2))
+
+    def unlike(contrast: np.ndarray) -> np.ndarray:
+        return difference_from_belt(np.ascontiguousarray(contrast.squeeze(), np.float32), colour)
+
+    # Kernels can cover one spot in most of the samples, so the median would not be bare belt.
+    barest = np.argsort(np.abs(pictures - colour).sum(3), axis=0)[len(samples) // 4]
+    background = np.take_along_axis(pictures, barest[None, ..., None], axis=0)[0]
+    planes = np.array([unlike(picture - background) for picture in pictures])
+    contrast, kernel_px = _measure_kernels(planes, max(float(np.median(planes)), 0.8), guess_px)
+    direction, speed_px_s = _find_motion(
+        samples, lambda pixels: unlike(np.atleast_3d(pixels) - dark_level - background) / contrast
+    )
+    near = np.ones((int(kernel_px / 2) | 1,) * 2, np.uint8)
+    bare = [cv2.dilate((plane > PLAIN_CUT * contrast).view(np.uint8), near) == 0 for plane in planes]
+    pictures, clear = (
+        np.array([turn_with_belt(one, direction) for one in all_]) for all_ in (pictures, bare)
+    )
+    background = turn_with_belt(background, direction)
+    # A saturated channel says nothing of the light.
+    saturated = np.mean(background + dark_level > 0.95 * white, axis=(0, 1))
+    channel = int(np.argmax(colour * (saturated <= max(saturated.min(), 0.02))))
+    belt_along, belt_across = _split_shading(background[..., channel])
+    along, across = belt_along, belt_across
+    if flat is not None:
+        along, across = _split_shading(turn_with_belt(glow_channel(flat, channel), direction) - dark_level)
+    terms = _terms(background)
+    belt_light = np.exp(terms @ belt_along)[..., None]
+    weights = clear[..., None] + 1e-3
+    profile = (pictures / belt_light * weights).sum((0, 2)) / weights.sum((0, 2))
+    rows = (np.arange(len(profile)) + 0.5) / len(profile)
+    gain = np.exp(-terms @ along - across_belt(across[:, None], rows))[..., None]
+    belt = belt_light * profile[:, None]
+    planes = np.array([unlike((picture - belt) * gain) for picture in pictures])
+    grain = max(float(np.median(planes[clear])), _ROUNDING)
+    contrast, kernel_px = _measure_kernels(planes, grain, kernel_px)
+    steps = cv2.resize(profile[:, None], (1, len(profile) // 2), interpolation=cv2.INTER_AREA)
+    # A seam or a stain stands out more than anything in these few samples.
+    faintest = _RARE_MARKS * max(float(np.percentile(planes[clear], 95)), 2 * _ROUNDING)
+    light = Light(
+        dark_level=dark_level,
+        shading=along,
+        belt_shading=belt_along,
+        belt_level=float(colour[channel]),
+        kernel_level=round(float(colour[channel]) + contrast, 2),
+        lamp_level=0,
+        lamp_spread=0,
+        belt_colour=tuple(colour.tolist()) if len(colour) == 3 else None,
+        faintest=round(min(faintest, PLAIN_CUT * contrast), 2),
+        shading_across=across.round(3).tolist(),
+        belt_profile=steps.reshape(len(steps), -1).astype(float).round(1).tolist(),
+    )
+    return _Backdrop(light, channel, direction, speed_px_s, kernel_px, planes.min(0) > PLAIN_CUT * contrast)
+
+
+def _split_shading(plane: np.ndarray) -> tuple[tuple[float, float, float, float], np.ndarray]:
+    """The logarithm of the light on an even surface: its terms along the belt, and its steps across."""
+    if np.median(plane) < BRIGHT_BELT:
+        return NO_SHADING, np.zeros(1)
+    rows = np.median(plane, axis=1).clip(1)
+    x, xx, _, _ = fit_shading(plane / rows[:, None])
+    # Medians and a little smoothing leave grooves and rails out.
+    steps = np.log([np.median(part) for part in np.array_split(rows, min(_LIGHT_STEPS, len(rows)))])
+    steps = np.convolve(np.pad(steps, 1, mode="reflect", reflect_type="odd"), [0.25, 0.5, 0.25], "valid")
+    return (x, xx, 0.0, 0.0), (steps - np.median(steps)).clip(-np.log(_MAX_GAIN), np.log(_MAX_GAIN))
+
+
+def _terms(picture: np.ndarray) -> np.ndarray:
+    rows, columns = picture.shape[:2]
+    return shading_terms(np.arange(columns) / columns, np.arange(rows)[:, None] / rows)
 
 
 def _bare_belt(
@@ -138,26 +269,26 @@ def fit_shading(plane: np.ndarray) -> tuple[float, float, float, float]:
     return x, xx, y, yy
 
 
-def _collect(frames: Iterable[Frame], rig: Rig) -> tuple[list[FramePair], tuple[int, int], int]:
-    """Keep frames in which something the size of a kernel has arrived since the last one kept."""
+def _collect(frames: Iterable[Frame], rig: Rig, side: Side) -> tuple[list[FramePair], tuple[int, int], int]:
+    """Keep frames in which something the size of a kernel has come or gone since the last one kept."""
     samples: list[FramePair] = []
     previous = reference = None
     gaps, due = cycle(SAMPLE_GAPS), 1
     for count, frame in enumerate(frames):
         size_px = frame.pixels.shape[1], frame.pixels.shape[0]
-        kernel_px = rig.belt.kernel_mm * max(size_px) / rig.belt.view_mm
+        kernel_px = rig.belt.kernel_mm * side(size_px) / rig.belt.view_mm
         scale = max(1, round(kernel_px / WORKING_KERNEL_PX))
         if previous is not None and count >= due and frame.time_s > previous.time_s:
             due, earlier, later = count + next(gaps), _reduce(previous, scale), _reduce(frame, scale)
             reference = earlier if reference is None else reference
-            if _has_arrivals(_grey(later), _grey(reference), kernel_px / scale):
+            if _kernels_moved(later, reference, kernel_px / scale):
                 samples.append(FramePair(earlier, later, frame.time_s - previous.time_s))
                 reference = later
         if len(samples) == SAMPLES:
             break
         previous = frame
     if len(samples) < 3:
-        raise InputError(NOT_VISIBLE)
+        raise _NotVisibleError
     return samples, size_px, scale
 
 
@@ -173,12 +304,13 @@ def _grey(pixels: np.ndarray) -> np.ndarray:
 
 def _noise(plane: np.ndarray, other: np.ndarray) -> float:
     """Of one pixel, and never less than rounding and compression leave."""
-    return max(0.8, float(np.median(cv2.absdiff(plane[::3, ::3], other[::3, ::3]))) * 1.05)
+    quartile, median = np.percentile(cv2.absdiff(plane[::3, ::3], other[::3, ::3]), [25, 50]).tolist()
+    return max(0.8, min(1.05 * median, 2.2 * (quartile + _ROUNDING)))  # a full belt changes most pixels
 
 
-def _has_arrivals(plane: np.ndarray, earlier: np.ndarray, kernel_px: float) -> bool:
-    change = cv2.blur(plane.astype(np.float32) - earlier, (3, 3))
-    objects = find_objects(change, _OUTLINE_NOISES * _noise(plane, earlier))
+def _kernels_moved(pixels: np.ndarray, earlier: np.ndarray, kernel_px: float) -> bool:
+    change = _grey(np.abs(cv2.blur(pixels.astype(np.float32) - earlier, (3, 3))))
+    objects = find_objects(change, _OUTLINE_NOISES * _noise(_grey(pixels), _grey(earlier)))
     return bool((objects.areas > 2.5 * DEBRIS_AREA * kernel_px**2).any())
 
 
@@ -199,20 +331,22 @@ def _measure_kernels(planes: np.ndarray, noise: float, kernel_px: float) -> tupl
             means += objects.means(plane)[large, 0].tolist()
             lengths += objects.lengths[large].tolist()
         if not means:
-            raise InputError(NOT_VISIBLE)
+            raise _NotVisibleError
         # Weighted, so that faint blotches of a compressed belt cannot outvote the kernels.
         contrast = float(np.quantile(means, 0.4, weights=means, method="inverted_cdf"))
         level = PLAIN_CUT * contrast
     if contrast < MIN_CONTRAST_NOISES * noise:
-        raise InputError(NOT_VISIBLE)
+        raise _NotVisibleError
     return contrast, float(np.median(lengths))
 
 
 def _find_motion(
-    samples: list[FramePair], channel: int, background: np.ndarray, contrast: float
+    samples: list[FramePair], presence: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[Direction, float]:
+    """`presence` gives each pixel's difference from the belt, in times a kernel's."""
+
     def pattern(pixels: np.ndarray, direction: Direction) -> Pattern:
-        objects = ((glow_channel(pixels, channel) - background) / contrast - PLAIN_CUT).clip(0, 1)
+        objects = (presence(pixels) - PLAIN_CUT).clip(0, 1)
         return Pattern(np.ascontiguousarray(turn_with_belt(objects, direction)[::4], np.float32))
 
     fits: dict[Direction, tuple[float, float]] = {}

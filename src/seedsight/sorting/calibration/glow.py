@@ -137,6 +137,13 @@ def choose_threshold(references: ReferenceGlows, options: TradeOff, target: floa
     )
 
 
+def supported_purity(options: TradeOff, threshold: float) -> float:
+    """At the chosen threshold, or if there is none, the best that still keeps some good seed."""
+    if threshold:
+        return float(options.purities[np.argmin(np.abs(options.thresholds - threshold))])
+    return float(options.purities[options.kept_shares >= 0.1].max(initial=0))
+
+
 class GlowOdds:
     """The chance that a kernel of some glow is fluorescent, in a 1:1 lot."""
 

@@ -1,8 +1,9 @@
-"""Calibrating a rig from reference kernels, in steps: dark, flat, plain, fluorescent and lamp off."""
+"""Filming a rig's references, in steps: dark, flat, kernels to keep, lamp off, and kernels to reject."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 
@@ -11,10 +12,14 @@ from seedsight.errors import InputError
 from seedsight.media.brightness import fit_linear
 from seedsight.media.frames import Frame
 from seedsight.sorting.calibration.belt_study import study_belt
-from seedsight.sorting.rig import BeltView, Light, Rig
-from seedsight.sorting.score import BrightestPart, Colours, Score
+from seedsight.sorting.calibration.lanes import find_lanes
+from seedsight.sorting.rig import BeltView, Light, Range, Rig
+from seedsight.sorting.score import BrightestPart, Colours, Score, unscored
 from seedsight.sorting.verdicts import flaw
 from seedsight.sorting.vision.geometry import PLAIN_CUT, BeltPicture, Lens, shading_terms
+from seedsight.sorting.vision.looks import Looks
+from seedsight.sorting.vision.odometer import Motion
+from seedsight.sorting.vision.sightings import KernelFinder
 from seedsight.sorting.vision.tracking import Track
 from seedsight.sorting.vision.watcher import STATIONS, BeltWatcher
 
@@ -22,13 +27,14 @@ Footage = Callable[[], Iterable[Frame]]
 """Each call gives frames of one reference: a video from its start, or a stretch of live camera."""
 STILL_FRAMES = 8
 MIN_REFERENCES = 3
+MAX_LOOKS = 2000
+"""By appearance, filming a reference ends when it has shown this many lone kernels."""
 MIN_BARREL = 0.012
 """Less distortion than this moves a kernel too little to be worth the time that straightening takes."""
 MIN_BARREL_KERNELS = 20
 _EVEN_SHARE = 0.55
 _NARROW_SHARE = 0.78
-_TIGHTER_OUTLINE = 0.95
-"""Where no faint kernels are looked for, sorting outlines each this much narrower than calibration did."""
+_WIDTH_FRAMES = 12
 _UNLIT_CUT = 0.12
 _SHADING_PRIOR = 1.0
 """Keeps the chance differences among a few kernels from being taken for shading."""
@@ -38,7 +44,7 @@ _SHADING_PRIOR = 1.0
 class Reference:
     """What one sample of known kernels showed."""
 
-    colours: Colours
+    measures: Colours | Looks
     """Of the lone, well-seen kernels, each with a row for every station."""
     seen: int
     lamp_levels: np.ndarray
@@ -47,18 +53,44 @@ class Reference:
     lane_levels: np.ndarray
     patch_levels: np.ndarray
     speed_mm_s: float
+    longest_px: float = 0.0
 
     def scores(self, score: Score) -> tuple[np.ndarray, np.ndarray]:
         """Each kernel's glow and brightness, as sorting would take them."""
-        glows, brightness, _ = (values.reshape(-1, len(STATIONS)).max(1) for values in score(self.colours))
+        glows, brightness, _ = (values.reshape(-1, len(STATIONS)).max(1) for values in score(self.measures))
         return glows, brightness
 
 
 @dataclass(frozen=True)
-class PlainStudy:
+class KeepStudy:
+    """The belt and the light, as the kernels to keep showed them."""
+
     view: BeltView
     light: Light
     reference: Reference
+
+
+@dataclass(frozen=True)
+class _Watched:
+    picture: BeltPicture
+    tracks: list[Track]
+    lone: list[Track]
+    reference: Reference
+    frames: deque[np.ndarray]
+    """A few that each show other kernels."""
+
+    def require_lone(self, name: str, advice: str = "") -> None:
+        if len(self.lone) < MIN_REFERENCES:
+            raise InputError(
+                f"the {name} reference shows {len(self.lone)} lone kernels among {len(self.tracks)} objects, "
+                f"and at least {MIN_REFERENCES} are needed; film more, spread out, on a belt that runs the "
+                f"same way{advice}"
+            )
+
+    def longest_px(self) -> float:
+        lengths = np.log([track.length_px for track in self.lone])
+        spread = 1.48 * np.median(np.abs(lengths - np.median(lengths)))
+        return round(float(np.exp(np.median(lengths) + np.clip(3.5 * spread, 0.3, 0.4))), 1)
 
 
 def _stills(footage: Footage) -> np.ndarray:
@@ -83,85 +115,91 @@ def measure_flat(footage: Footage, rig: Rig, dark_level: float) -> np.ndarray:
     return flat
 
 
-def study_plain(
-    footage: Footage, rig: Rig, detector: Detector, dark_level: float = 0.0, flat: np.ndarray | None = None
-) -> PlainStudy:
-    """Learn the belt, the lanes, the light and the glow of plain kernels."""
-    view, light = study_belt(footage(), rig, dark_level, flat)
-    if light.kernel_level + dark_level > 0.6 * (2**rig.camera.bit_depth - 1):
+def study_keep(
+    footage: Footage,
+    rig: Rig,
+    detector: Detector,
+    dark_level: float = 0.0,
+    flat: np.ndarray | None = None,
+    *,
+    count_lanes: bool = False,
+) -> KeepStudy:
+    """Learn the belt, the lanes, the light and the kernels to keep. `count_lanes` ignores belt.lanes."""
+    view, light = study_belt(footage, rig, dark_level, flat)
+    if rig.by_glow and light.kernel_level + dark_level > 0.6 * (2**rig.camera.bit_depth - 1):
         raise InputError(
-            "the plain kernels nearly saturate the camera; expose less, or are the references swapped?"
+            "the plain kernels nearly saturate the camera; expose less, or are the references swapped?",
+            hint="To keep the glowing kernels, or to sort in white light, give --keep and --reject.",
         )
-    picture = BeltPicture(rig, view, light)
-    tracks, reference = _watch(footage, rig, picture, detector)
-    if abs(barrel := _fit_barrel(tracks, picture)) >= MIN_BARREL:
+    seen = _watch(footage, rig, view, light, detector)
+    if abs(barrel := _fit_barrel(seen.tracks, seen.picture)) >= MIN_BARREL:
         for _ in range(2):  # the belt is followed better in a straighter picture, which refines the fit
             view, light = _study_straightened(footage, rig, view, barrel, dark_level, flat)
-            picture = BeltPicture(rig, view, light)
-            tracks, reference = _watch(footage, rig, picture, detector)
-            if abs(left_over := _fit_barrel(tracks, picture)) < MIN_BARREL / 2:
+            seen = _watch(footage, rig, view, light, detector)
+            if abs(left_over := _fit_barrel(seen.tracks, seen.picture)) < MIN_BARREL / 2:
                 break
             barrel += left_over
-    tracks = _enough_lone(tracks, view, "plain")
-    lengths = np.log([track.length_px for track in tracks])
-    spread = 1.48 * np.median(np.abs(lengths - np.median(lengths)))
+    seen.require_lone(rig.kinds.keep)
+    reference, wanted = seen.reference, None if count_lanes else rig.belt.lanes
+    # In a lane that the picture's edge cuts, no kernel is whole.
+    paths = np.array([t.y for t in seen.tracks if t.recognised and len(t.sightings) == len(STATIONS)])
     view = view.model_copy(
         update={
-            "lanes_px": rig.belt.lanes_px
-            or find_lanes(np.array([track.y for track in tracks]), rig.belt.lanes, view),
+            "lanes_px": rig.belt.lanes_px or find_lanes(paths, view, wanted, has_gates=bool(rig.gates)),
             "kernel_px": round(view.kernel_px, 1),
-            "longest_px": round(float(np.exp(np.median(lengths) + np.clip(3.5 * spread, 0.3, 0.4))), 1),
+            "longest_px": seen.longest_px(),
             "speed_mm_s": round(reference.speed_mm_s, 1),
         }
     )
     if flat is None:
-        light, colours = _even_out(tracks, picture, reference.colours)
-        reference = replace(reference, colours=colours)
-    # Looking for fainter kernels than the lot holds would only find the belt's stains.
-    contrasts = np.abs(reference.colours.means - picture.belt_colour).max(1)
-    faint, typical = np.percentile(contrasts, [1, 50]).tolist()
-    faintest = round(max(PLAIN_CUT * faint**2 / typical, picture.faintest), 2)
-    uneven = faint < _EVEN_SHARE * typical
-    light = light.model_copy(update={"faintest": faintest if uneven else None})
-    narrow, usual = np.percentile([track.width_px for track in tracks], [5, 50]).tolist()
-    widths_px = np.multiply((min(narrow, _NARROW_SHARE * usual), usual), 1 if uneven else _TIGHTER_OUTLINE)
-    view = view.model_copy(update={"widths_px": tuple(widths_px.round(1).tolist())})
-    return PlainStudy(view, light, reference)
+        light, reference = _even_out(seen)
+    if rig.by_glow:
+        light = light.model_copy(update={"faintest": _faintest(reference, seen.picture)})
+        widths_px = _widths_px(seen.frames, BeltPicture(rig, view, light), detector)
+        view = view.model_copy(update={"widths_px": widths_px})
+    return KeepStudy(view, light, reference)
 
 
-def study_fluorescent(footage: Footage, rig: Rig, detector: Detector, plain: PlainStudy) -> Reference:
-    tracks, reference = _watch(footage, rig, BeltPicture(rig, plain.view, plain.light), detector)
-    _enough_lone(tracks, plain.view, "fluorescent")
-    return reference
+def study_reject(footage: Footage, rig: Rig, detector: Detector, keep: KeepStudy) -> Reference:
+    """By appearance, these kernels may be longer than those to keep."""
+    view = keep.view
+    if not rig.by_glow:
+        view = view.model_copy(update={"longest_px": max(view.longest_px, 2 * view.kernel_px)})
+    seen = _watch(footage, rig, view, keep.light, detector)
+    seen.require_lone(rig.kinds.reject, ". Or are the two references swapped?" if rig.by_glow else "")
+    return replace(seen.reference, longest_px=seen.longest_px())
 
 
-def study_lamp_off(footage: Footage, rig: Rig, detector: Detector, plain: PlainStudy) -> Reference:
+def study_lamp_off(footage: Footage, rig: Rig, detector: Detector, plain: KeepStudy) -> Reference:
     """Plain kernels with the excitation lamp off. Without a fill light, none of them will show."""
     contrast = plain.light.kernel_level - plain.light.belt_level
     light = plain.light.model_copy(update={"faintest": plain.light.faintest or _UNLIT_CUT * contrast})
-    return _watch(footage, rig, BeltPicture(rig, plain.view, light), detector)[1]
+    return _watch(footage, rig, plain.view, light, detector).reference
 
 
-def _watch(
-    footage: Footage, rig: Rig, picture: BeltPicture, detector: Detector
-) -> tuple[list[Track], Reference]:
-    watcher = BeltWatcher(rig, picture, detector, BrightestPart(picture.channel))
-    tracks, levels, belt_colours, lane_levels = [], [], [], []
+def _watch(footage: Footage, rig: Rig, view: BeltView, light: Light, detector: Detector) -> _Watched:
+    picture = BeltPicture(rig, view, light)
+    watcher = BeltWatcher(rig, picture, detector, BrightestPart(picture.channel) if rig.by_glow else unscored)
+    tracks, lone, levels, belt_colours, lane_levels = list[Track](), list[Track](), [], [], []
+    frames, kept_at = deque[np.ndarray](maxlen=_WIDTH_FRAMES), (-np.inf, 0)
     for number, frame in enumerate(footage()):
         exposure = watcher.measure(frame)
-        tracks += watcher.look(exposure)
+        finished = watcher.look(exposure)
+        tracks += finished
+        lone += (track for track in finished if flaw(track, view.kernel_px) is None)
         levels.append((exposure.lamp_level, exposure.belt_level, watcher.motion.speed_px_s))
         lane_levels.append((np.nan_to_num(exposure.lane_levels), exposure.patch_levels))
         if number % 10 == 0:
             belt_colours.append(watcher.meter.belt_colour(watcher.along_belt, exposure))
-    lone = [track for track in tracks if flaw(track, picture.view.kernel_px) is None]
-    sightings, shape = [s for track in lone for s in track.sightings.values()], (-1, len(picture.belt_colour))
+        if watcher.motion.travel_px > kept_at[0] + picture.length_px and len(lone) > kept_at[1]:
+            frames.append(watcher.along_belt.copy())
+            kept_at = watcher.motion.travel_px, len(lone)
+        if not rig.by_glow and len(lone) >= MAX_LOOKS:
+            break
     lamp_levels, belt_levels, speeds_px_s = np.array(levels).T
     lanes, patches = np.median(lane_levels, axis=0)
-    return tracks, Reference(
-        colours=Colours(
-            np.reshape([s.peaks for s in sightings], shape), np.reshape([s.means for s in sightings], shape)
-        ),
+    reference = Reference(
+        measures=_measures_of(lone, len(picture.belt_colour)),
         seen=len(tracks),
         lamp_levels=lamp_levels,
         belt_level=float(np.median(belt_levels)),
@@ -170,17 +208,36 @@ def _watch(
         patch_levels=patches,
         speed_mm_s=abs(float(np.median(speeds_px_s))) / watcher.px_per_mm,
     )
+    return _Watched(picture, tracks, lone, reference, frames)
 
 
-def _enough_lone(tracks: list[Track], view: BeltView, name: str) -> list[Track]:
-    lone = [track for track in tracks if flaw(track, view.kernel_px) is None]
-    if len(lone) < MIN_REFERENCES:
-        hint = ". Or are the two references swapped?" if name == "fluorescent" else ""
-        raise InputError(
-            f"the {name} reference shows {len(lone)} lone kernels among {len(tracks)} objects, and at least "
-            f"{MIN_REFERENCES} are needed; film more, spread out, on a belt that runs the same way{hint}"
-        )
-    return lone
+def _measures_of(tracks: list[Track], channels: int) -> Colours | Looks:
+    sightings = [sighting for track in tracks for sighting in track.sightings.values()]
+    if not sightings:
+        return Colours(*np.empty((2, 0, channels)))
+    rows = ([field[sighting.row] for field in sighting.measures] for sighting in sightings)
+    return type(sightings[0].measures)(*map(np.array, zip(*rows, strict=True)))
+
+
+def _faintest(plain: Reference, picture: BeltPicture) -> float | None:
+    """None if the kernels are evenly bright. Looking for fainter ones would only find the belt's stains."""
+    contrasts = np.abs(plain.measures.means - picture.belt_colour).max(1)
+    faint, typical = np.percentile(contrasts, [1, 50]).tolist()
+    if faint >= _EVEN_SHARE * typical:
+        return None
+    return round(max(PLAIN_CUT * faint**2 / typical, picture.faintest), 2)
+
+
+def _widths_px(frames: Iterable[np.ndarray], picture: BeltPicture, detector: Detector) -> Range | None:
+    """Of a narrow and a typical kernel, outlined as the finished calibration will outline them."""
+    finder = KernelFinder(picture, detector, BrightestPart(picture.channel), debris_level=np.inf)
+    strips = (finder.cut(frame, 0, picture.length_px, lamp_strength=1) for frame in frames)
+    found = [sighting for strip in strips for sighting in finder.find(strip, Motion(0), detect=True)]
+    widths = [s.width_px for s in found if s.recognised and not (s.shared or s.cut)]
+    if len(widths) < MIN_REFERENCES:
+        return None
+    narrow, usual = np.percentile(widths, [5, 50]).tolist()
+    return round(min(narrow, _NARROW_SHARE * usual), 1), round(usual, 1)
 
 
 def _fit_barrel(tracks: list[Track], picture: BeltPicture) -> float:
@@ -204,43 +261,24 @@ def _study_straightened(
             "kernels do not cross the picture at an even speed; check that they lie still on the belt"
         )
     lens = Lens(view.model_copy(update={"barrel": barrel}))
-    frames = (replace(frame, pixels=lens.straighten(frame.pixels)) for frame in footage())
+
+    def frames() -> Iterable[Frame]:
+        return (replace(frame, pixels=lens.straighten(frame.pixels)) for frame in footage())
+
     view, light = study_belt(frames, rig, dark_level, None if flat is None else lens.straighten(flat))
     return view.model_copy(update={"barrel": barrel}), light
 
 
-def find_lanes(ys: np.ndarray, lanes: int, view: BeltView) -> tuple[tuple[int, int], ...]:
-    """Cut the free bands of the belt at the widest gaps between the paths that kernels took."""
-    ys = np.sort(ys)
-    stray = len(ys) // (25 * lanes)
-    if stray:  # a kernel that has left its lane would otherwise count as a lane, or close a gap
-        reach = 0.5 * view.kernel_px
-        ys = ys[np.searchsorted(ys, ys + reach) - np.searchsorted(ys, ys - reach) > stray]
-    gaps = np.diff(ys)
-    cuts = np.sort(np.argsort(gaps)[::-1][: lanes - 1])
-    groups = np.split(ys, cuts + 1)
-    widest_inside = max(np.diff(group).max(initial=0) for group in groups)
-    # With few kernels, wide gaps inside a lane are chance.
-    merged = widest_inside > (1.5 if stray else 3) * view.kernel_px
-    if len(groups) < lanes or (gaps[cuts] < 0.7 * view.kernel_px).any() or merged:
-        raise InputError(
-            f"the plain kernels run in {1 + np.sum(gaps > view.kernel_px)} lanes, not {lanes}; "
-            "check the number of lanes, and feed every lane"
-        )
-    middles = [-np.inf, *((a[-1] + b[0]) / 2 for a, b in pairwise(groups)), np.inf]
-    bands = [next(b for b in view.lanes_px if b[0] <= group[len(group) // 2] <= b[1]) for group in groups]
-    return tuple(
-        (int(max(start, low)), int(min(end, high)))
-        for (start, end), (low, high) in zip(bands, pairwise(middles), strict=True)
-    )
-
-
-def _even_out(tracks: list[Track], picture: BeltPicture, colours: Colours) -> tuple[Light, Colours]:
+def _even_out(seen: _Watched) -> tuple[Light, Reference]:
     """Learn what shading is left from how each kernel changes along the view, and lanes across it."""
-    seen = np.array([[(s.x, s.y, s.glow) for s in track.sightings.values()] for track in tracks])
-    terms = shading_terms(seen[..., 0] / picture.length_px, seen[..., 1] / picture.breadth_px)
-    belt_level = picture.light.belt_level
-    logs = np.log((seen[..., 2] - belt_level).clip(picture.faintest))
+    picture, measures, belt_level = seen.picture, seen.reference.measures, seen.picture.light.belt_level
+    places = np.array([[(s.x, s.y) for s in track.sightings.values()] for track in seen.lone])
+    terms = shading_terms(places[..., 0] / picture.length_px, places[..., 1] / picture.breadth_px)
+    if isinstance(measures, Looks):
+        levels = measures.means.mean(1)
+    else:
+        levels = measures.peaks[:, picture.channel] - belt_level
+    logs = np.log(levels.clip(picture.faintest)).reshape(-1, len(STATIONS))
     changes = terms[..., :2] - terms[..., :2].mean(1, keepdims=True)
     along = fit_linear(changes.reshape(-1, 2), (logs - logs.mean(1, keepdims=True)).ravel(), ridge=0.01)
     means, across_terms = (logs - terms[..., :2] @ along).mean(1), terms[..., 2:].mean(1)
@@ -255,4 +293,6 @@ def _even_out(tracks: list[Track], picture: BeltPicture, colours: Colours) -> tu
         }
     )
     gains, belt = np.exp(-terms @ factors).reshape(-1, 1), picture.belt_colour
-    return light, Colours(*(belt + (values - belt) * gains for values in colours))
+    if isinstance(measures, Looks):
+        return light, replace(seen.reference, measures=measures.lit(gains))
+    return light, replace(seen.reference, measures=Colours(*(belt + (v - belt) * gains for v in measures)))

@@ -32,6 +32,8 @@ class AlarmKind(StrEnum):
     BROKEN_KERNELS = "broken_kernels"
     LOST_YIELD = "lost_yield"
     BIN_IN_DOUBT = "bin_in_doubt"
+    UNLIKE_REFERENCES = "unlike_references"
+    UNFAMILIAR_KERNELS = "unfamiliar_kernels"
 
 
 WARNINGS = frozenset(
@@ -46,17 +48,18 @@ WARNINGS = frozenset(
         AlarmKind.BETWEEN_REFERENCES,
         AlarmKind.BROKEN_KERNELS,
         AlarmKind.LOST_YIELD,
+        AlarmKind.UNFAMILIAR_KERNELS,
     }
 )
 SPOILS_BIN = frozenset(
     {AlarmKind.LATE_CLOSE, AlarmKind.UNCONFIRMED_CLOSE, AlarmKind.STUCK_PADDLE, AlarmKind.BIN_IN_DOUBT}
 )
-DOUBTS_VERDICTS = frozenset({AlarmKind.LAMP, AlarmKind.DIM_GLOW})
-"""Their causes can be older than the alarm, so kernels that were let through may have glowed."""
+DOUBTS_VERDICTS = frozenset({AlarmKind.LAMP, AlarmKind.DIM_GLOW, AlarmKind.UNLIKE_REFERENCES})
+"""Their causes can be older than the alarm, so kernels that were let through may have been ones to reject."""
 LIGHT_FAULTS = DOUBTS_VERDICTS | {AlarmKind.SATURATION, AlarmKind.STRAY_LIGHT}
 ADVICE = {
-    AlarmKind.LAMP: "Check the lamp, the filter and the lens. For another light or lot, calibrate again.",
-    AlarmKind.SATURATION: "Check the exposure and that the filter is on the lens.",
+    AlarmKind.LAMP: "Check the lamp, any filter and the lens. For another light or lot, calibrate again.",
+    AlarmKind.SATURATION: "Check the exposure and that any filter is on the lens.",
     AlarmKind.STRAY_LIGHT: "Close the housing and clean the belt.",
     AlarmKind.FROZEN_FRAMES: "Restart the camera.",
     AlarmKind.LOST_FRAMES: "Check the camera's cable, or lower the frame rate.",
@@ -83,7 +86,9 @@ ADVICE = {
     AlarmKind.BETWEEN_REFERENCES: "It may be a dimmer marker, so more is rejected. Check the clean bin.",
     AlarmKind.BROKEN_KERNELS: "Narrow kernels are rejected meanwhile. Sieve the lot; check the feeder.",
     AlarmKind.LOST_YIELD: "Check the feeder and the lens. For another camera or variety, calibrate again.",
-    AlarmKind.BIN_IN_DOUBT: "Some of them may be fluorescent, so sort the clean bin again.",
+    AlarmKind.BIN_IN_DOUBT: "Some of them may be of the kind to reject, so sort the clean bin again.",
+    AlarmKind.UNLIKE_REFERENCES: "Check the lot, the light and the focus. For other seed, calibrate again.",
+    AlarmKind.UNFAMILIAR_KERNELS: "They are rejected, but some of their kind may pass. Check the clean bin.",
 }
 
 

@@ -40,7 +40,7 @@ def without_black_shift(footage: Footage, rig: Rig, detector: Detector) -> tuple
 
 
 def _watcher(rig: Rig, detector: Detector) -> BeltWatcher:
-    return BeltWatcher(rig, BeltPicture.of(rig), detector, score_of(calibration_of(rig)))
+    return BeltWatcher(rig, BeltPicture.of(rig), detector, score_of(calibration_of(rig), detector))
 
 
 def _plain_kernels_agree(footage: Footage, rig: Rig, detector: Detector) -> bool:

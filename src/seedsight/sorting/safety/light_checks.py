@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from seedsight.sorting.rig import Population, RigCalibration, Sorting
+from seedsight.sorting.rig import Light, Population, RigCalibration, Sorting
 from seedsight.sorting.safety.alarms import AlarmKind, Finding, name_lanes
 from seedsight.sorting.vision.exposure import Exposure, lamp_is_watched
 from seedsight.sorting.vision.tracking import Sighted
@@ -18,6 +18,7 @@ LANE_BELT_DROP = 0.35
 POPULATION_DROP = 0.2
 SUDDEN_DROP = 0.4
 """One kernel that lies still and changes this much is enough."""
+_ROUNDING_COUNTS = 1.5
 _MEDIANS_OF = (5, 21)
 """Few kernels show a large loss at once, and more show a small one."""
 
@@ -33,6 +34,8 @@ def check_exposure(exposure: Exposure, calibration: RigCalibration, sorting: Sor
             AlarmKind.STRAY_LIGHT,
             f"the belt's level is {exposure.belt_level:.1f}, against {light.belt_level:.1f} at calibration",
         )
+    if calibration.appearance and (problem := _belt_looks_otherwise(exposure, light, sorting)):
+        return AlarmKind.LAMP, problem
     if not lamp_is_watched(light):
         return None
     share, least = exposure.lamp_level / light.lamp_level, 1 - sorting.lamp_drop - 4 * light.lamp_spread
@@ -53,6 +56,30 @@ def check_exposure(exposure: Exposure, calibration: RigCalibration, sorting: Sor
         return None
     where = name_lanes((np.flatnonzero(dim) + 1).tolist() or range(1, len(dim) + 1))
     return AlarmKind.LAMP, f"the light has fallen to about {max(share, 0):.0%} of its strength in {where}"
+
+
+def _belt_looks_otherwise(exposure: Exposure, light: Light, sorting: Sorting) -> str | None:
+    """By appearance, more light or another colour of light is as bad as less."""
+    assert exposure.belt_colour is not None
+    share = sorting.lamp_drop + 4 * light.lamp_spread
+    colour, usual = exposure.belt_colour.tolist(), light.belt_colour or (light.belt_level,)
+    if any(
+        abs(now - then) > max(share * then, _ROUNDING_COUNTS) for now, then in zip(colour, usual, strict=True)
+    ):
+        now, then = ("/".join(f"{level:.0f}" for level in levels) for levels in (colour, usual))
+        return f"the light has changed: the bare belt shows as {now}, against {then} at calibration"
+    if sorting.lamp_patch_px and exposure.lamp_level > (1 + share) * light.lamp_level:
+        return (
+            f"the lamp patch is {exposure.lamp_level / light.lamp_level:.1f} times as bright as at "
+            "calibration"
+        )
+    levels = np.array(light.lane_levels or light.belt_level)
+    bright = exposure.lane_levels > levels / (1 - LANE_BELT_DROP) + _ROUNDING_COUNTS
+    return (
+        f"the light has risen in {name_lanes((np.flatnonzero(bright) + 1).tolist())}"
+        if bright.any()
+        else None
+    )
 
 
 class LaneLight:

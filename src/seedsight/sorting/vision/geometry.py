@@ -11,6 +11,8 @@ from seedsight.sorting.rig import BeltView, Direction, Light, Rig, calibration_o
 
 PLAIN_CUT = 0.4
 """An object's outline lies this far from the belt's brightness towards a plain kernel's."""
+SHADOW_WEIGHT = 0.35
+"""Being darker than the belt, in the belt's own hue, counts this little. Every kernel's shadow is."""
 Patch = tuple[slice, slice]
 
 
@@ -28,6 +30,22 @@ def shading_terms(x_share: np.ndarray, y_share: np.ndarray) -> np.ndarray:
     """The flat field's four terms, in a last axis, at places given from 0 to 1 along and across the view."""
     x, y = np.broadcast_arrays(2 * x_share - 1, 2 * y_share - 1)
     return np.stack([x, x**2, y, y**2], axis=-1)
+
+
+def difference_from_belt(contrast: np.ndarray, belt_colour: np.ndarray) -> np.ndarray:
+    """One number for each pixel: how unlike the belt it is, be it brighter, darker or of another hue."""
+    if contrast.ndim == 2:
+        return np.maximum(contrast, -SHADOW_WEIGHT * contrast)
+    hue = belt_colour.clip(0) + 1
+    darker = np.minimum(cv2.transform(contrast, hue[None] / np.linalg.norm(hue)), 0)
+    squares = cv2.transform(contrast * contrast, np.ones((1, 3))) - (1 - SHADOW_WEIGHT**2) * darker * darker
+    return np.sqrt(squares)
+
+
+def across_belt(values: np.ndarray, y_shares: np.ndarray) -> np.ndarray:
+    """(rows, columns): values that are given at even steps across the belt, at other places from 0 to 1."""
+    steps = (np.arange(len(values)) + 0.5) / len(values)
+    return np.column_stack([np.interp(y_shares, steps, column) for column in values.T])
 
 
 def patch_on_belt(rig: Rig, size_px: tuple[int, int], direction: Direction) -> Patch | None:
@@ -75,8 +93,11 @@ class BeltPicture:
         self.view, self.light, self.lens = view, light, lens_of(view)
         self.vertical = view.direction in ("down", "up")
         self.length_px, self.breadth_px = view.size_px[::-1] if self.vertical else view.size_px
+        self.white = 2**rig.camera.bit_depth - 1
         self.patch = patch_on_belt(rig, view.size_px, view.direction)
         self.contrast = light.kernel_level - light.belt_level
+        self.by_appearance = bool(light.belt_profile)
+        """Kernels may then be darker than the belt, and the belt may have grooves and any colour."""
         self.faintest = light.faintest or PLAIN_CUT * self.contrast
         self.belt_colour = np.array(light.belt_colour or (light.belt_level,), np.float32)
         """Like `dark_colour`, it has one value for a rig that is judged in one channel, and else three."""
@@ -138,9 +159,15 @@ class FlatField:
             if picture.lane_of_row[picture.patch[0]].any():
                 self.on_lanes[np.ix_(*near)] = False
         terms = shading_terms(xs / picture.length_px, ys[:, None] / picture.breadth_px)
-        belt = np.exp(terms @ light.belt_shading)
-        gain = (np.exp(-terms @ light.shading) * self.on_lanes)[..., None]
-        belt = (belt / belt[self.on_lanes].mean())[..., None] * gain * belt_colour
+        belt, shading = np.exp(terms @ light.belt_shading), terms @ light.shading
+        if light.shading_across:
+            shading += across_belt(np.array(light.shading_across)[:, None], ys / picture.breadth_px)
+        gain = (np.exp(-shading) * self.on_lanes)[..., None]
+        if picture.by_appearance:
+            profile = across_belt(np.array(light.belt_profile), ys / picture.breadth_px)
+            belt = belt[..., None] * gain * profile[:, None]
+        else:
+            belt = (belt / belt[self.on_lanes].mean())[..., None] * gain * belt_colour
         shape = belt.shape if len(belt_colour) > 1 else belt.shape[:2]
         self._belt = belt.astype(np.float32).reshape(shape)
         self._gain = np.broadcast_to(gain, belt.shape).astype(np.float32, order="C").reshape(shape)
@@ -151,3 +178,9 @@ class FlatField:
         contrast = cv2.multiply(above_dark, self._gain[columns], scale=1 / lamp_strength)
         contrast -= self._belt[columns]
         return contrast
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gain and the evened belt at n points of the grid, each as (n, channels)."""
+        return self._gain[rows, columns].reshape(len(rows), -1), self._belt[rows, columns].reshape(
+            len(rows), -1
+        )

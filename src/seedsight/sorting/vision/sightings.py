@@ -12,8 +12,9 @@ import cv2
 import numpy as np
 
 from seedsight.detection.detector import Detector
-from seedsight.sorting.score import Colours, Score
-from seedsight.sorting.vision.geometry import PLAIN_CUT, BeltPicture, FlatField
+from seedsight.sorting.score import Colours, GlowScores, Score
+from seedsight.sorting.vision.geometry import PLAIN_CUT, BeltPicture, FlatField, difference_from_belt
+from seedsight.sorting.vision.looks import SIDE_PX, Looks, shrink, upright_pictures
 from seedsight.sorting.vision.objects import (
     DEBRIS_AREA,
     KERNEL_AREA,
@@ -46,12 +47,13 @@ class Sighting:
     """The ends, along the belt, of the whole object that it is part of."""
     lanes: tuple[int, int]
     """The first and last lane that the object touches."""
-    peaks: np.ndarray
-    means: np.ndarray
+    measures: Colours | Looks
+    row: int
+    """Where its object is in `measures`, which holds a whole strip's."""
     glow: float
     brightness: float
     strange: bool
-    """These five are one object's row of `Colours` and `GlowScores`."""
+    """These three are its object's row of `GlowScores`."""
     length_px: float
     width_px: float
     """Its area over its length."""
@@ -67,6 +69,9 @@ class Sighting:
 class Strip:
     """Part of a frame, reduced by `scale`, with the light evened out."""
 
+    pixels: np.ndarray
+    """As the camera gave them, and not reduced."""
+    lamp_strength: float
     contrast: np.ndarray
     """Its difference from the bare belt, in each channel."""
     presence: np.ndarray
@@ -80,14 +85,30 @@ class Strip:
         return cv2.LUT(cv2.convertScaleAbs(self.presence, alpha=_TONE_STEPS), _TONES)
 
     def crop(self, sighting: Sighting) -> np.ndarray:
+        """A kernel's picture for the records: as the camera saw it if appearance counts, and else toned."""
         side = round(1.75 * self.picture.view.kernel_px / self.scale)
         centre = (sighting.x / self.scale - self.left, sighting.y / self.scale)
-        return cv2.getRectSubPix(self.toned, (side, side), centre)
+        return cv2.getRectSubPix(
+            self._shown if self.picture.by_appearance else self.toned, (side, side), centre
+        )
+
+    @cached_property
+    def _shown(self) -> np.ndarray:
+        reduced = cv2.resize(self.pixels, self.presence.shape[::-1], interpolation=cv2.INTER_AREA)
+        return cv2.convertScaleAbs(reduced, alpha=255 / self.picture.white)
 
 
 class KernelFinder:
-    def __init__(self, picture: BeltPicture, detector: Detector, score: Score, debris_level: float) -> None:
+    def __init__(
+        self,
+        picture: BeltPicture,
+        detector: Detector,
+        score: Score,
+        debris_level: float,
+        class_model: Detector | None = None,
+    ) -> None:
         """Small objects are ignored as chaff unless they are brighter than `debris_level`."""
+        self._class_model = class_model and class_model.single_view()
         self._picture, self._detector = picture, detector.single_view()
         self._score, self._debris_level = score, debris_level
         self._scale = scale = max(1, round(picture.view.kernel_px / WORKING_KERNEL_PX))
@@ -105,32 +126,24 @@ class KernelFinder:
         left = max(0, int(from_px) // scale)
         right = min(columns, left + -(-(int(to_px) // scale + 1 - left) // _WIDTH_STEP) * _WIDTH_STEP)
         pixels = np.ascontiguousarray(along_belt[: rows * scale, left * scale : right * scale])
-        pixels = cv2.resize(pixels, (right - left, rows), interpolation=cv2.INTER_AREA)
-        above_dark = cv2.subtract(pixels, (*self._picture.dark_colour.tolist(), 0), dtype=cv2.CV_32F)
+        reduced = cv2.resize(pixels, (right - left, rows), interpolation=cv2.INTER_AREA)
+        above_dark = cv2.subtract(reduced, (*self._picture.dark_colour.tolist(), 0), dtype=cv2.CV_32F)
         contrast = self._flat.contrast(above_dark, lamp_strength, left)
-        return Strip(contrast, self._presence(contrast), left, scale, self._picture)
+        return Strip(pixels, lamp_strength, contrast, self._presence(contrast), left, scale, self._picture)
 
     def find(self, strip: Strip, motion: Motion, *, detect: bool) -> list[Sighting]:
-        objects, belt = find_objects(strip.presence, PLAIN_CUT), self._picture.belt_colour
-        if not len(objects.areas):
+        objects = find_objects(strip.presence, PLAIN_CUT)
+        notable, measures, scores, rows = self._measure(strip, objects, detect=detect)
+        if measures is None or scores is None:
             return []
-        colours = Colours(
-            objects.peaks(strip.contrast, self._kernel_px) + belt, objects.means(strip.contrast) + belt
-        )
-        scores = self._score(colours)
-        notable = (objects.areas >= DEBRIS_AREA * self._kernel_px**2) | (
-            scores.brightness > self._debris_level
-        )
-        detected = self._detect(strip, objects) if detect and notable.any() else {}
+        detected = self._detect(strip, objects) if detect and len(notable) else {}
         scale, lane_of_row, sightings = self._scale, self._lane_of_row, list[Sighting]()
-        columns = (objects.boxes, objects.centres, scale * objects.lengths, scale**2 * objects.areas, *scores)
-        found = zip(np.flatnonzero(notable).tolist(), *(c[notable].tolist() for c in columns), strict=True)
-        for index, (
-            left,
-            top,
-            right,
-            bottom,
-        ), centre, length_px, area_px2, glow, brightness, strange in found:
+        outlines = (objects.boxes, objects.centres, scale * objects.lengths, scale**2 * objects.areas)
+        columns = (notable, rows, *(c[notable] for c in outlines), *(c[rows] for c in scores))
+        for index, row, box, centre, length_px, area_px2, glow, brightness, strange in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            left, top, right, bottom = box
             centres = detected.get(index, [])
             if len(centres) < 2:
                 centres = (
@@ -147,8 +160,8 @@ class KernelFinder:
                     left=left * scale,
                     right=right * scale,
                     lanes=(lane_of_row[top + 1], lane_of_row[bottom]),
-                    peaks=colours.peaks[index],
-                    means=colours.means[index],
+                    measures=measures,
+                    row=row,
                     glow=glow,
                     brightness=brightness,
                     strange=strange,
@@ -166,11 +179,74 @@ class KernelFinder:
         rows, columns = self._shape
         for width in (columns, *range(_WIDTH_STEP, int(widest_px) // self._scale + _WIDTH_STEP, _WIDTH_STEP)):
             self._detector.detect(np.zeros((rows, width), np.uint8), seed_px=_BOX_SIDE * self._kernel_px)
+            if self._class_model:
+                blank = np.zeros((rows * self._scale, width * self._scale), np.uint8)
+                self._class_model.detect(blank, seed_px=_BOX_SIDE * self._picture.view.kernel_px)
+
+    def _measure(
+        self, strip: Strip, objects: Objects, *, detect: bool
+    ) -> tuple[np.ndarray, Colours | Looks | None, GlowScores | None, np.ndarray]:
+        """The objects that are more than chaff, measures and scores, and those objects' rows in them."""
+        large = objects.areas >= DEBRIS_AREA * self._kernel_px**2
+        notable = np.flatnonzero(large)
+        if not len(notable if self._picture.by_appearance else large):
+            return notable, None, None, notable
+        if self._picture.by_appearance:
+            looks = self._looks(strip, objects, notable, detect=detect)
+            return notable, looks, self._score(looks), np.arange(len(notable))
+        belt = self._picture.belt_colour
+        colours = Colours(
+            objects.peaks(strip.contrast, self._kernel_px) + belt, objects.means(strip.contrast) + belt
+        )
+        scores = self._score(colours)
+        notable = np.flatnonzero(large | (scores.brightness > self._debris_level))
+        return notable, colours, scores, notable
+
+    def _looks(self, strip: Strip, objects: Objects, chosen: np.ndarray, *, detect: bool) -> Looks:
+        """Picture each object from the frame's own pixels, and outline it again there."""
+        picture, count = self._picture, len(chosen)
+        centres, lengths, angles = objects.centres[chosen], objects.lengths[chosen], objects.angles[chosen]
+        step, pixels = max(1, round(picture.view.kernel_px / (1.25 * SIDE_PX))), strip.pixels
+        if step > 1:
+            pixels = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        finer = self._scale / step
+        pictures = upright_pictures(pixels, finer * centres, finer * lengths, angles, cv2.INTER_LINEAR)
+        labels = upright_pictures(
+            objects.labels.astype(np.float32), centres, lengths, angles, cv2.INTER_NEAREST
+        )
+        rough = (labels == chosen[:, None, None] + 1).view(np.uint8)
+        columns, rows = centres.astype(int).T
+        gain, belt = (values[:, None, None] for values in self._flat.at(rows, columns + strip.left))
+        pictures = (pictures.reshape(*rough.shape, -1) - picture.dark_colour) * (gain / strip.lamp_strength)
+        contrast = (pictures - belt).reshape(count * SIDE_PX, SIDE_PX, -1).squeeze()
+        difference = difference_from_belt(contrast, picture.belt_colour).reshape(rough.shape)
+        own = (difference * rough).sum((1, 2)) / np.maximum(rough.sum((1, 2)), 1)
+        masks = (difference > PLAIN_CUT * own[:, None, None]) & shrink(rough, -2) | shrink(rough, 3)
+        means = (pictures * masks[..., None]).sum((1, 2)) / np.maximum(masks.sum((1, 2)), 1)[:, None]
+        class_scores = self._classify(strip, objects, detect=detect)[chosen]
+        return Looks(pictures, masks, self._scale * lengths, means, class_scores)
+
+    def _classify(self, strip: Strip, objects: Objects, *, detect: bool) -> np.ndarray:
+        """(objects, classes): the class model's scores, or NaN at a station where it is not asked."""
+        model, picture = self._class_model, self._picture
+        scores = np.full(
+            (len(objects.areas) + 1, len(model.info.classes) if model else 0), 0 if detect else np.nan, float
+        )
+        if model and detect:
+            found = model.detect(
+                strip.pixels, seed_px=_BOX_SIDE * picture.view.kernel_px, white=picture.white
+            )
+            last = np.subtract(objects.labels.shape[::-1], 1)
+            columns, rows = (found.centres / self._scale).astype(int).clip(0, last).T
+            np.maximum.at(scores, (objects.labels[rows, columns], found.class_ids), found.scores)
+        return scores[1:]
 
     def _presence(self, contrast: np.ndarray) -> np.ndarray:
         """A faint kernel is outlined against its own brightness, so that a bright one's halo stays out."""
         picture, faintest = self._picture, self._picture.light.faintest
-        if contrast.ndim == 2:
+        if picture.by_appearance:
+            difference = difference_from_belt(contrast, picture.belt_colour)
+        elif contrast.ndim == 2:
             difference = np.maximum(contrast, 0)
         elif faintest:  # a kernel can be as dark as the belt, and differ only in colour
             difference = np.sqrt(cv2.transform(contrast * contrast, np.ones((1, 3))))

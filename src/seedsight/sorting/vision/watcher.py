@@ -37,7 +37,10 @@ class BeltWatcher:
         self.odometer = PictureOdometer(self.meter.step_px, view.speed_mm_s * self.px_per_mm)
         self.motion: Motion = self.odometer.motion
         """Replaced by the encoder's, on a rig that has one."""
-        self._finder = KernelFinder(picture, detector, score, debris_level)
+        class_model = None
+        if rig.sorting.by == "model":  # it may know only one kind, so the shipped model counts the kernels
+            class_model, detector = detector, Detector.load(threads=1)
+        self._finder = KernelFinder(picture, detector, score, debris_level, class_model)
         self.tracker = Tracker(
             view.kernel_px, rig.sorting.alone_lengths * view.kernel_px, picture.length_px / 2
         )
