@@ -44,10 +44,9 @@ def test_glowing_and_plain_seeds_are_told_apart_untaught(counter):
     np.testing.assert_array_equal(result.seeds.class_ids == 0, GLOWS[nearest])
 
 
-def test_white_light_is_one_population(counter):
+def test_white_light_gets_no_word_of_glow(counter):
     result = counter.count(WHITE)
-    assert result.counts == {"seed": 24}
-    assert "one population" in result.note
+    assert (result.counts, result.note) == ({"seed": 24}, "")
 
 
 def test_a_blank_photo_has_no_seeds(counter):

@@ -140,7 +140,7 @@ class SeedCounter:
         boxes = seeds.boxes * _scale_between(pixels, glow_pixels)
         if fluorescence is not None:
             check_lined_up(glow_pixels, boxes)
-        glow = judge_glow(glow_pixels, boxes, is_fluorescence=fluorescence is not None, above=glow_above)
+        glow = judge_glow(glow_pixels, replace(seeds, boxes=boxes, outlines=None), is_fluorescence=fluorescence is not None, above=glow_above)
         if glow.glowing is not None:
             seeds = replace(seeds, class_ids=np.where(glow.glowing, 0, 1), classes=GLOW_CLASSES)
         return replace(result, seeds=seeds, glow=glow)

@@ -1,25 +1,29 @@
-"""Telling glowing seeds from plain ones in a still photo, without teaching."""
+"""Telling glowing seeds from plain ones in a still photo, without teaching.
+
+The seeds' colours are sorted into populations. Those much brighter than the dimmest one glow, if the photo
+is known to show fluorescence or their light could be a marker's.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from seedsight.media.brightness import Grouping, find_groupings
+from seedsight.counting.measures import CHANNELS, sample_rings
+from seedsight.counting.mixture import fit_mixture
+from seedsight.detection.detections import Detections
 from seedsight.media.depth import white_level
 
-CHANNELS = ("red", "green", "blue")
-_WHITE_LIGHT = "one population only: the photo seems to show white light, so glow was not judged"
-_MIDDLE = np.stack(np.meshgrid(*[np.linspace(-0.2, 0.2, 5)] * 2), -1).reshape(-1, 2)
-_ANGLES = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-_AROUND = 0.85 * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-_NOISE_SHARE = 0.01
-"""Differences among seeds this much dimmer than the brightest are stray light, not populations."""
-_PAIR_NOISE_SHARE = 0.04
-"""In the fluorescence half of a pair, plain seeds may be black, and show only their neighbours' halos."""
-_CLEAR_RATIO = 3.0
-"""A few seeds must be this much dimmer than the rest to be plain rather than buried or damaged."""
-_HEAP_RATIO = 6.0
-"""No usable lighting is this uneven."""
+MIN_RATIO = 1.4
+"""A glowing population is at least this many times as bright as the plain one."""
+_CLEAR_RATIO = 2.5
+"""The step that is needed where neither colour nor numbers speak for two kinds."""
+_STRAY_LIGHT = 0.03
+"""The share of the brightest seeds' level that halos and noise may add to any seed."""
+_FEW = 0.1
+"""A smaller share of the seeds may be crumbs, buried seeds or other objects."""
+_MARKER_COLOURS = np.array([(1, 0.5, 0.5), (1, 1, 0.6), (0.5, 1, 1)])
+"""For a red, a green and a blue marker: the most that each channel shows, as a share of the marker's own."""
+_GREY_NOTE = "the photo has no colour, so the much brighter seeds were taken to glow"
 
 
 @dataclass(frozen=True)
@@ -28,85 +32,70 @@ class GlowSplit:
     """Each seed's brightness in `channel`, in the photo's own units."""
     channel: str
     glowing: np.ndarray | None
-    """Which seeds glow, or None if the photo shows one population."""
-    note: str
+    """Which seeds glow, or None if they were not split."""
+    note: str = ""
 
 
 def judge_glow(
-    pixels: np.ndarray, boxes: np.ndarray, *, is_fluorescence: bool = False, above: float | None = None
+    pixels: np.ndarray, seeds: Detections, *, is_fluorescence: bool = False, above: float | None = None
 ) -> GlowSplit:
-    """Measure each seed in an RGB photo at its full depth, and split the seeds if they form populations.
+    """Measure each seed in an RGB photo at its full depth, and split the seeds if some of them glow.
 
-    Unless the photo is known to show fluorescence, the brighter group must also look like it.
     With `above`, the seeds brighter than that level glow, and nothing is worked out.
     """
-    if not len(boxes):
-        return GlowSplit(np.empty(0), CHANNELS[0], None, "no seeds found")
-    colours = seed_colours(pixels, boxes)
-    channel = int(
-        np.argmax(colours.mean(0) if above is not None else colours.std(0) + 1e-3 * colours.mean(0))
-    )
+    if not len(seeds):
+        return GlowSplit(np.empty(0), CHANNELS[0], None)
+    colours = seed_colours(pixels, seeds)
+    channel = int(np.argmax(np.quantile(colours, 0.95, axis=0) + colours.std(0)))
     levels, name = colours[:, channel], CHANNELS[channel]
     if above is not None:
-        return GlowSplit(levels, name, levels > above, "")
-    if not is_fluorescence and not _has_marker_colour(colours, channel).any():
-        return GlowSplit(levels, name, None, _WHITE_LIGHT)
-    around = np.quantile(_sample(pixels, boxes, _AROUND)[..., channel], 0.25, axis=1)
-    step = white_level(pixels) / 255
-    noise = (_PAIR_NOISE_SHARE if is_fluorescence else _NOISE_SHARE) * np.quantile(levels, 0.95)
-    values = np.log(levels + max(noise, 3 * step))
+        return GlowSplit(levels, name, levels > above)
+    is_grey = np.ptp(colours, axis=1).max() <= white_level(pixels) / 255
+    if not (is_fluorescence or is_grey or _has_marker_colour(colours, channel).any()):
+        return GlowSplit(levels, name, None)
+    ground = np.quantile(sample_rings(pixels, seeds, (1.3, 1.7)), 0.1, axis=(1, 2))
+    stray = max(_STRAY_LIGHT * np.quantile(levels, 0.95), white_level(pixels) / 255)
+    mixture = fit_mixture(np.log(colours + stray), seeds.centres)
+    glowing = _above_plain(mixture.groups, np.exp(mixture.evened[:, channel]) - stray / 2)
+    if glowing.any() and not _could_be_shade(glowing, seeds.centres, levels, ground[:, channel]):
+        if is_fluorescence:
+            return GlowSplit(levels, name, glowing)
+        bright, plain = np.median(colours[glowing], axis=0), np.median(colours[~glowing], axis=0)
+        # Under fluorescence the background is darker than even the plain seeds.
+        if np.median(ground[~glowing].max(axis=1)) < plain.max():
+            if _is_marker_light(bright, plain, channel, _are_few(glowing)):
+                return GlowSplit(levels, name, glowing)
+            if is_grey and bright[0] >= _CLEAR_RATIO * plain[0] and not any(map(_are_few, (glowing, ~glowing))):
+                return GlowSplit(levels, name, glowing, _GREY_NOTE)
     note = f"one population only (median {name} level {np.median(levels):.0f}): all seeds glow, or none"
-    for grouping in sorted(find_groupings(values, boxes[:, :2]), key=lambda grouping: grouping.cost):
-        glowing = _above_plain(grouping)
-        if glowing is None:
-            continue
-        if _could_be_lighting(glowing, boxes[:, :2], levels / step, around / step):
-            note = "one population only: the brighter seeds lie together, so the light may be uneven"
-            break
-        colour = colours[glowing].mean(0)
-        outshines_ground = colour[channel] > 1.5 * np.median(around[~glowing])
-        if is_fluorescence or (outshines_ground and _has_marker_colour(colour, channel)):
-            return GlowSplit(levels, name, glowing, "")
-        note = _WHITE_LIGHT
-    return GlowSplit(levels, name, None, note)
+    return GlowSplit(levels, name, None, note if is_fluorescence else "")
 
 
-def seed_colours(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+def seed_colours(pixels: np.ndarray, seeds: Detections) -> np.ndarray:
     """Return the median RGB of each seed's middle, which a glint or a neighbour's halo does not move."""
-    return np.median(_sample(pixels, boxes, _MIDDLE), axis=1)
+    return np.median(sample_rings(pixels, seeds, (0.15, 0.35, 0.55)), axis=(1, 2))
 
 
-def _sample(pixels: np.ndarray, boxes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Return (seeds, offsets, 3) colours, the offsets being shares of each box's sides."""
-    places = boxes[:, None, :2] + offsets * boxes[:, None, 2:]
-    x, y = np.moveaxis(places.astype(int).clip(0, np.array(pixels.shape[1::-1]) - 1), -1, 0)
-    return pixels[y, x].astype(float)
+def _above_plain(groups: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Cut at the first wide step between populations, so that weak and strong markers both glow."""
+    means = (np.bincount(groups, levels) / np.bincount(groups).clip(1))[groups]
+    # A few seeds stand as a population only if nothing else does, and only beyond a clear step.
+    for least_share, least_ratio in ((_FEW, MIN_RATIO), (0, _CLEAR_RATIO)):
+        steps = np.unique(means[np.bincount(groups)[groups] >= least_share * len(groups)])
+        ratios = steps[1:] / steps[:-1]
+        if ratios.max(initial=0) >= least_ratio:
+            first = np.argmax(ratios >= max(least_ratio, ratios.max() ** 0.75))
+            return means > steps[first] * np.sqrt(ratios[first])
+    return np.zeros(len(groups), bool)
 
 
-def _above_plain(grouping: Grouping) -> np.ndarray | None:
-    """Plain seeds are the dimmest real group, so weak and strong markers both count as glowing."""
-    groups, values = grouping.groups, grouping.values
-    for first in range(1, groups.max() + 1):
-        is_clear = values[groups == first].mean() - values[groups == first - 1].mean() >= np.log(_CLEAR_RATIO)
-        # A small dim group is believed more readily when no later cut could be the real one.
-        needed_if_clear, needed = (0.0, 0.1) if first == groups.max() else (0.04, 0.17)
-        if np.mean(groups < first) >= (needed_if_clear if is_clear else needed):
-            return groups >= first
-    return None
-
-
-def _could_be_lighting(
-    glowing: np.ndarray, centres: np.ndarray, levels: np.ndarray, around: np.ndarray
-) -> bool:
+def _could_be_shade(glowing: np.ndarray, centres: np.ndarray, levels: np.ndarray, ground: np.ndarray) -> bool:
     """Whether the dim seeds lie together, as in a shadow, with nothing to show that all are lit alike."""
     ratio = (np.median(levels[glowing]) + 1) / (np.median(levels[~glowing]) + 1)
-    lit, shaded = np.median(around[glowing]), np.median(around[~glowing])
-    # In a pile, what lies around a seed is mostly other seeds, and varies widely.
-    ground_shows = shaded >= 3 and np.ptp(np.quantile(around[~glowing], [0.25, 0.75])) < 0.5 * shaded
-    if ratio >= _HEAP_RATIO or (ground_shows and lit / shaded < np.sqrt(ratio)):
-        return False
-    too_few_to_mix = ground_shows and np.sum(~glowing) < 3
-    return bool(too_few_to_mix) or not _intermixed(glowing, centres)
+    lit, shaded = np.median(ground[glowing]), np.median(ground[~glowing])
+    ground_is_even = shaded >= 3 and lit / shaded < np.sqrt(ratio)
+    mixed = np.sum(~glowing) >= 3 and _intermixed(glowing, centres)
+    return not (ground_is_even or mixed or ratio >= 6)  # no usable light varies sixfold
 
 
 def _intermixed(glowing: np.ndarray, centres: np.ndarray) -> bool:
@@ -119,9 +108,17 @@ def _intermixed(glowing: np.ndarray, centres: np.ndarray) -> bool:
     return bool(np.mean(~fewer[neighbours]) >= 0.5 * np.mean(~fewer))
 
 
+def _is_marker_light(bright: np.ndarray, plain: np.ndarray, channel: int, are_few: bool) -> bool:
+    """Whether the bright colour is the plain one with a marker's light added, and not just paler."""
+    # The filter for a red marker makes everything red. Without such a tint, a few bright things prove little.
+    lights = np.array([bright, bright - plain, *[plain] * (channel == 0 or are_few)])
+    only_added = plain[0] <= bright[0]  # blue may fall, since the marker takes up the lamp's light
+    return bool(only_added and _has_marker_colour(lights, channel).all())
+
+
+def _are_few(chosen: np.ndarray) -> bool:
+    return bool(chosen.sum() < max(3, _FEW * len(chosen)))
+
+
 def _has_marker_colour(colours: np.ndarray, channel: int) -> np.ndarray:
-    """Whether each RGB colour could be a glow in this channel. To a monochrome camera, any could."""
-    red, green, blue = colours.T
-    if channel == 0:
-        return (np.maximum(green, blue) < 0.6 * red) | (np.ptp(colours, axis=-1) < 0.5)
-    return green > np.maximum(0.95 * red, 1.2 * blue) if channel == 1 else blue > 1.3 * red
+    return (colours <= _MARKER_COLOURS[channel] * colours[:, [channel]]).all(axis=1)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from seedsight.counting.counter import GLOW_CLASSES, SeedCounter
-from seedsight.counting.glow import CHANNELS, judge_glow, seed_colours
+from seedsight.counting.glow import judge_glow, seed_colours
+from seedsight.counting.measures import CHANNELS
 from seedsight.detection.detections import Detections
 from seedsight.detection.sizing import find_seeds
 from seedsight.errors import InputError
@@ -70,10 +71,10 @@ def in_model_classes(labels: LabelSet, classes: tuple[str, ...]) -> LabelSet:
 def _classed_by_glow(pixels: np.ndarray, seeds: Detections, threshold: float) -> Detections:
     """Split the confident seeds as `count` does, and the faint ones at the same level."""
     sure = seeds.scores >= threshold
-    glow = judge_glow(pixels, seeds.boxes[sure])
+    glow = judge_glow(pixels, seeds[sure])
     if glow.glowing is None:
         return replace(seeds, class_ids=np.full(len(seeds), len(GLOW_CLASSES)))
     level = float(np.quantile(glow.levels, np.mean(~glow.glowing)))
-    glowing = seed_colours(pixels, seeds.boxes)[:, CHANNELS.index(glow.channel)] > level
+    glowing = seed_colours(pixels, seeds)[:, CHANNELS.index(glow.channel)] > level
     glowing[sure] = glow.glowing
     return replace(seeds, class_ids=np.where(glowing, 0, 1), classes=GLOW_CLASSES)

@@ -1,7 +1,5 @@
-"""Fits of brightness that counting and sorting share: smooth light, and distinct groups of seeds."""
+"""Fits of brightness for calibrating a sorter: smooth light, and distinct groups of kernels."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -9,19 +7,6 @@ import numpy as np
 MIN_RATIO = 1.5
 """Groups closer than this in brightness are one population."""
 _MIN_SPREAD = 0.05
-_SEEDS_PER_LIGHT_TERM = 10
-_MAX_LIGHT_DEGREE = 6
-_ROUNDS = 5
-
-
-@dataclass(frozen=True)
-class Grouping:
-    values: np.ndarray
-    """Each seed's log brightness with the lighting evened out."""
-    groups: np.ndarray
-    """Each seed's group, from 0 for the dimmest."""
-    cost: float
-    """How badly the groups describe the values. Lower is better."""
 
 
 def fit_linear(
@@ -38,37 +23,6 @@ def fit_linear(
         errors = np.abs(values - terms @ factors)
         usual = errors <= 3 * np.median(errors)
     return factors
-
-
-def find_groupings(values: np.ndarray, centres: np.ndarray) -> Iterator[Grouping]:
-    """Yield the groups reached from assuming even light, and from blaming all smooth change on the light."""
-    terms = _light_terms(centres)
-    for groups in (distinct_groups(values), np.zeros(len(values), int)):
-        for _ in range(_ROUNDS):
-            evened = _even_out(values, terms, groups)
-            groups, before = np.searchsorted(_cuts(evened, depth=1 + (groups.max() > 0)), evened), groups
-            if np.array_equal(groups, before):
-                break
-        groups = distinct_groups(evened)
-        sizes = np.bincount(groups)
-        spread = np.var(evened - (np.bincount(groups, evened) / sizes)[groups])
-        yield Grouping(evened, groups, float(_cost(spread, sizes / len(values))))
-
-
-def _light_terms(centres: np.ndarray) -> np.ndarray:
-    """Return polynomial terms in x and y, as many as this number of seeds can support."""
-    x, y = ((centres - centres.mean(0)) / max(np.ptp(centres, axis=0).max() / 2, 1)).T
-    degree = min(int((np.sqrt(9 + 8 * len(x) / _SEEDS_PER_LIGHT_TERM) - 3) / 2), _MAX_LIGHT_DEGREE)
-    terms = [x**power * y ** (total - power) for total in range(1, degree + 1) for power in range(total + 1)]
-    return np.reshape(terms, (-1, len(x))).T
-
-
-def _even_out(values: np.ndarray, terms: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    design = np.hstack([terms, np.eye(groups.max() + 1)[groups]])
-    # The small ridge keeps the fit from bending round a single outlying seed.
-    weights = fit_linear(design, values - values.mean(), ridge=1e-3)
-    light = terms @ weights[: terms.shape[1]]
-    return values - light + light.mean()
 
 
 def distinct_groups(values: np.ndarray) -> np.ndarray:
