@@ -63,7 +63,7 @@ def test_a_count_is_a_table_a_picture_and_boxes(seeds):
     result, from_array = counter.count(str(seeds)), counter.count(seedsight.read_photo(seeds))
     table = pd.DataFrame(result)
     assert table.equals(pd.DataFrame(from_array)) and len(table) == len(result.seeds) > 10
-    assert pd.DataFrame(result.seeds).equals(table.drop(columns="glow"))
+    assert pd.DataFrame(result.seeds).equals(table.iloc[:, :6])
     boxes = sv.Detections(result.xyxy, confidence=result.seeds.scores, class_id=result.seeds.class_ids)
     centres = boxes.get_anchors_coordinates(sv.Position.CENTER)
     np.testing.assert_allclose(centres, table[["x", "y"]], atol=0.06)

@@ -229,7 +229,7 @@ def count_photo(tab: Tab) -> Cost:
 @action("test a ratio, with the 0.4 s pause", "photos")
 def enter_ratio(tab: Tab) -> Cost:
     count_photos(tab)
-    return tab.timed(lambda: tab.fill("Expected ratio", "3:1").shows("The ratio is tested only"))
+    return tab.timed(lambda: tab.fill("Expected ratio", "3:1").shows("The ratio was not tested"))
 
 
 @action("download every seed", "MP")

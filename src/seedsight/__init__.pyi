@@ -1,7 +1,8 @@
-from .counting.counter import SeedCount as SeedCount
 from .counting.counter import SeedCounter as SeedCounter
 from .counting.ratios import RatioTest as RatioTest
 from .counting.ratios import check_ratio as check_ratio
+from .counting.result import SeedCount as SeedCount
+from .counting.table import CountTable as CountTable
 from .detection.detections import Detections as Detections
 from .detection.detector import Detector as Detector
 from .errors import HardwareError as HardwareError
@@ -14,7 +15,6 @@ from .media.photos import read_photo as read_photo
 from .media.photos import write_picture as write_picture
 from .operation.commissioning.live_view import check_camera as check_camera
 from .operation.commissioning.workflow import Commissioning as Commissioning
-from .operation.counting import CountTable as CountTable
 from .operation.counting import count_photos as count_photos
 from .operation.emergence import Nursery as Nursery
 from .operation.evaluating import evaluate as evaluate

@@ -121,9 +121,22 @@ def test_a_folder_with_a_pair_a_cut_file_and_a_formula_for_a_name(cli, tmp_path)
 
 def test_without_out_nothing_is_written(cli, tmp_path):
     write_picture(tmp_path / "a.png", GLOWING)
-    done = cli("count", "a.png", "--ratio", "1:3", cwd=tmp_path)
+    done = cli(
+        "count",
+        "a.png",
+        "--ratio",
+        "1:3",
+        "--region",
+        "all=0,0,380,260",
+        "--length-px",
+        "10",
+        "99",
+        cwd=tmp_path,
+    )
     assert done.returncode == 0
     assert done.stdout.startswith("a.png: 24 seeds (16 fluorescent, 8 nonfluorescent), does not fit 1:3")
+    assert "1:3 fluorescent to nonfluorescent" in done.stdout
+    assert "\n  all: 24 seeds" in done.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["a.png"]
 
 

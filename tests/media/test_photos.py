@@ -2,6 +2,7 @@ import struct
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
@@ -10,7 +11,7 @@ from PIL import Image, ImageOps
 
 from seedsight import InputError, read_photo, write_picture
 from seedsight.media.depth import as_rgb, to_8bit
-from seedsight.media.photos import find_photos, read_photo_size, read_reduced_photo
+from seedsight.media.photos import find_photos, pixels_of, read_photo_size, read_reduced_photo
 
 PIXELS = cv2.resize(np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8), (96, 64))
 IMAGE = Image.fromarray(PIXELS)
@@ -198,4 +199,42 @@ def test_missing_paths_and_empty_folders_get_their_own_errors(tmp_path):
         find_photos([tmp_path, tmp_path / "gone"]), ["no photos", "No such file"], strict=True
     ):
         with pytest.raises(InputError, match=cause):
+            read_photo(path)
+
+
+@pytest.mark.parametrize("kind", ["a.png", "a.tif", "a.webp", "deep.png", "palette.png", "array"])
+def test_what_is_erased_to_transparent_becomes_background(tmp_path, kind):
+    pixels = np.full((40, 60, 4), (30, 60, 150, 255), np.uint8)
+    pixels[10:20, 10:20, :3] = pixels[10:20, 40:50, :3] = 250, 200, 40
+    expected = pixels[..., :3].copy()
+    expected[:, 30:], pixels[:, 30:, 3] = (30, 60, 150), 0
+    if kind == "deep.png":
+        (tmp_path / kind).write_bytes(imagecodecs.png_encode(pixels * np.uint16(257)))
+        expected = expected * np.uint16(257)
+    elif kind != "array":
+        image = Image.fromarray(pixels)
+        (image.quantize() if kind == "palette.png" else image).save(
+            tmp_path / kind, lossless=True, exact=True
+        )
+    np.testing.assert_array_equal(pixels_of(pixels if kind == "array" else tmp_path / kind), expected)
+
+
+@pytest.mark.parametrize(("seed", "background"), [(200, 0), (30, 255)])
+def test_cut_out_seeds_get_a_background_that_they_show_against(seed, background):
+    pixels = np.full((40, 60, 4), (seed, seed, seed, 0), np.uint8)
+    with pytest.raises(InputError, match="whole picture is transparent"):
+        pixels_of(pixels)
+    pixels[10:20, 10:20, 3] = 255
+    assert pixels_of(pixels)[[0, 15], [0, 15], 0].tolist() == [background, seed]
+
+
+def test_a_raw_file_or_a_pdf_in_a_folder_is_named_as_what_it_is(tmp_path):
+    for name in ("a.dng", "b.tif"):  # The only ordinary picture in a DNG is its preview.
+        tifffile.imwrite(
+            tmp_path / name, np.zeros((8, 8, 3), np.uint8), extratags=[(50706, "B", 4, (1, 4, 0, 0))]
+        )
+    (tmp_path / "c.cr3").write_bytes(b"\0\0\0\x18ftypcrx " + bytes(32))
+    Image.new("RGB", (8, 8)).save(tmp_path / "d.pdf")
+    for path, cause in zip(find_photos([tmp_path]), ["RAW", "RAW", "RAW", "a PDF"], strict=True):
+        with pytest.raises(InputError, match=f"{path.name}: .*{cause}"):
             read_photo(path)

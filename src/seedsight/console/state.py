@@ -1,6 +1,7 @@
 """Everything that the pages share, and that outlives them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -18,6 +19,7 @@ from seedsight.console.trays.state import Trays
 from seedsight.console.web.access import Access
 from seedsight.console.workers import Workers
 from seedsight.console.workspace import Workspace
+from seedsight.counting.counter import SeedCounter
 from seedsight.operation.line import SIMULATED_LINE
 
 
@@ -49,16 +51,25 @@ class Console:
             return
         model = self.crops.model_for("count" if place == "count" else "tray")
         drop = self.trays.new_drop() if place == "tray" else None
+        counter = self.chosen_counter() if place == "count" else None
 
         def work() -> list[str]:
             if drop:
                 return self.trays.add(drop, photos, tray_inspector(model), simulated=simulated)
-            if place == "emergence":
+            if not counter:
                 return self.trays.add_later(photos, tray_inspector(model))
-            self.counts.add(photos, seed_counter(model))
+            self.counts.add(photos, counter())
             return []  # The table lists those that failed.
 
         self.intakes[place].start(len(photos), work)
+
+    def chosen_counter(self) -> Callable[[], SeedCounter]:
+        """Return what loads the Count page's model, with its crop's name and the kinds in the order typed."""
+        model, crop = self.crops.model_for("count"), self.crops.all.get(self.crops.chosen("count"))
+        if not (model and crop):
+            return partial(seed_counter, None)
+        name, kinds = f"{crop.record.name}, model {crop.model_number}", crop.record.classes
+        return lambda: replace(seed_counter(model), name=name, class_order=kinds)
 
     def sample(self, place: Place) -> Path:
         job = self.crops.find(place).record.job if isinstance(place, int) else place

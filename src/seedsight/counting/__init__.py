@@ -1,1 +1,1 @@
-"""Seeds in a still photo, and segregation ratios."""
+"""Seeds in still photos: their count, sizes and glow, and segregation ratios."""

@@ -65,7 +65,11 @@ def judge_glow(
         if np.median(ground[~glowing].max(axis=1)) < plain.max():
             if _is_marker_light(bright, plain, channel, _are_few(glowing)):
                 return GlowSplit(levels, name, glowing)
-            if is_grey and bright[0] >= _CLEAR_RATIO * plain[0] and not any(map(_are_few, (glowing, ~glowing))):
+            if (
+                is_grey
+                and bright[0] >= _CLEAR_RATIO * plain[0]
+                and not any(map(_are_few, (glowing, ~glowing)))
+            ):
                 return GlowSplit(levels, name, glowing, _GREY_NOTE)
     note = f"one population only (median {name} level {np.median(levels):.0f}): all seeds glow, or none"
     return GlowSplit(levels, name, None, note if is_fluorescence else "")

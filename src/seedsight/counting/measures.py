@@ -11,9 +11,20 @@ from seedsight.media.notebook import Columns
 SIZE_COLUMNS_PX = ("length_px", "breadth_px", "area_px2")
 SIZE_COLUMNS_MM = ("length_mm", "breadth_mm", "area_mm2")
 CHANNELS = ("red", "green", "blue")
+NO_OUTLINES = "this model was taught from boxes and gives no outlines, so the seeds were not measured"
 _TURN = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 _EQUAL_AREA_RINGS = 0.9 * np.sqrt((np.arange(6) + 0.5) / 6)
 """They stop short of the edge, whose pixels are partly background."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    mm_per_px: float
+    source: str
+    """Where it came from, as in "a 23 mm coin"."""
+
+    def __str__(self) -> str:
+        return f"{self.mm_per_px:.4g} mm a pixel, from {self.source}"
 
 
 @dataclass(frozen=True)
@@ -22,16 +33,19 @@ class SeedMeasures:
     """(n, 3): length and breadth, the sides of the tightest turned box round the outline, and its area."""
     colours: np.ndarray
     """(n, 3): the mean red, green and blue, in the photo's own levels."""
+    at_edge: np.ndarray
+    """(n,): which seeds reach the photo's edge, and so may be larger than they measure."""
 
-    def to_table(self, mm_per_px: float | None) -> Columns:
+    def to_table(self, scale: Scale | None) -> Columns:
         columns = dict(zip(SIZE_COLUMNS_PX, self.sizes_px.round(1).T.tolist(), strict=True))
-        if mm_per_px:
-            columns |= zip(SIZE_COLUMNS_MM, self.sizes(mm_per_px).round(4).T.tolist(), strict=True)
-        return columns | dict(zip(CHANNELS, self.colours.round(1).T.tolist(), strict=True))
+        if scale:
+            columns |= zip(SIZE_COLUMNS_MM, self.sizes(scale).round(4).T.tolist(), strict=True)
+        columns |= zip(CHANNELS, self.colours.round(1).T.tolist(), strict=True)
+        return columns | {"at_edge": self.at_edge.tolist()}
 
-    def sizes(self, mm_per_px: float | None) -> np.ndarray:
+    def sizes(self, scale: Scale | None) -> np.ndarray:
         """Length, breadth and area in millimetres, or without a scale in pixels."""
-        return self.sizes_px * (mm_per_px or 1.0) ** np.array([1, 1, 2])
+        return self.sizes_px * (scale.mm_per_px if scale else 1.0) ** np.array([1, 1, 2])
 
 
 def measure_seeds(pixels: np.ndarray, seeds: Detections) -> SeedMeasures | None:
@@ -40,10 +54,19 @@ def measure_seeds(pixels: np.ndarray, seeds: Detections) -> SeedMeasures | None:
         return None
     weights = np.square(_rays(seeds)).sum(axis=2)[..., None] + 1e-9  # the area that each ray stands for
     along_rays = sample_rings(pixels, seeds, _EQUAL_AREA_RINGS).mean(axis=1)
-    return SeedMeasures(outline_sizes_px(seeds.outlines), (along_rays * weights).sum(1) / weights.sum(1))
+    colours = (along_rays * weights).sum(axis=1) / weights.sum(axis=1)
+    at_edge = ((seeds.outlines < 1) | (seeds.outlines > np.subtract(pixels.shape[1::-1], 1))).any(axis=(1, 2))
+    return SeedMeasures(_outline_sizes_px(seeds.outlines), colours, np.asarray(at_edge))
 
 
-def outline_sizes_px(outlines: np.ndarray) -> np.ndarray:
+def lengths_px(seeds: Detections) -> np.ndarray:
+    """Each seed's length or, without outlines, the longer side of its box."""
+    return (
+        seeds.boxes[:, 2:].max(axis=1) if seeds.outlines is None else _outline_sizes_px(seeds.outlines)[:, 0]
+    )
+
+
+def _outline_sizes_px(outlines: np.ndarray) -> np.ndarray:
     """Return the length, breadth and area of each outline."""
     polygons = np.ascontiguousarray(outlines, np.float32)
     sizes = [(*sorted(cv2.minAreaRect(one)[1], reverse=True), cv2.contourArea(one)) for one in polygons]

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from seedsight.detection.detections import Detections
 from seedsight.errors import InputError
 
 _ENDING = re.compile(
@@ -27,6 +28,17 @@ def pair_photos(photos: list[Path]) -> dict[Path, Path | None]:
     }
     used = set(partners.values())
     return {photo: partners.get(photo) for photo in photos if photo not in used}
+
+
+def in_view_of(fluorescence: np.ndarray, white: np.ndarray, seeds: Detections) -> Detections:
+    """Place seeds from the white-light photo in the other, which may have fewer pixels."""
+    down, across = np.divide(fluorescence.shape[:2], white.shape[:2])
+    if abs(down / across - 1) > 0.01:
+        sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (white, fluorescence)]
+        raise InputError(
+            f"the photo is {sizes[0]} and its fluorescence photo {sizes[1]}, so the views differ"
+        )
+    return seeds.moved(scale=(across, across))
 
 
 def check_lined_up(fluorescence: np.ndarray, boxes: np.ndarray) -> None:

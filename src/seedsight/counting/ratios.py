@@ -1,6 +1,7 @@
 """Testing counts against an expected segregation ratio."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import numpy as np
 from seedsight.errors import InputError
 
 SIGNIFICANCE = 0.05
+_PART = re.compile(r"(?P<part>\d*[.,]?\d+)(\s+(?P<name>.+))?")
 
 
 @dataclass(frozen=True)
@@ -24,30 +26,46 @@ class RatioTest:
     def fits(self) -> bool:
         return self.p_value >= SIGNIFICANCE
 
+    @property
+    def verdict(self) -> str:
+        return f"{'fits' if self.fits else 'does not fit'} {describe_ratio(self.expected)}"
+
     def as_text(self) -> str:
         """The ratio in small whole numbers where it has them, as in 9:7."""
-        parts = np.array(list(self.expected.values())) / min(self.expected.values())
-        scale = next((n for n in range(1, 50) if np.allclose(n * parts, np.rint(n * parts))), 1)
-        return ":".join(f"{scale * part:.4g}" for part in parts)
+        return _whole_parts(self.expected)
 
     def __str__(self) -> str:
-        return f"{'fits' if self.fits else 'does not fit'} {self.as_text()} (p = {self.p_value:.2g})"
+        return f"{self.verdict} (p = {self.p_value:.2g})"
+
+
+def describe_ratio(expected: Mapping[str, float]) -> str:
+    """The ratio with the class of each part, as in "3:1 glowing to dark"."""
+    return f"{_whole_parts(expected)} {' to '.join(expected)}"
+
+
+def _whole_parts(expected: Mapping[str, float]) -> str:
+    parts = np.array(list(expected.values())) / min(expected.values())
+    scale = next((n for n in range(1, 50) if np.allclose(n * parts, np.rint(n * parts))), 1)
+    return ":".join(f"{scale * part:.4g}" for part in parts)
 
 
 def parse_ratio(text: str, classes: Sequence[str]) -> dict[str, float]:
-    """Turn "3:1" into the expected share of each class, in the order of `classes`."""
+    """Turn "3:1", in the order of `classes`, or "3 glowing:1 dark" into the expected share of each class."""
     if len(classes) < 2:
         raise InputError(f"a ratio needs two classes, and there is only '{''.join(classes)}'")
-    try:
-        parts = [float(part.replace(",", ".")) for part in text.split(":")]
-    except ValueError:
-        parts = []
-    if len(parts) != len(classes) or not all(0 < part < math.inf for part in parts):
+    matches = [_PART.fullmatch(part.strip()) for part in text.split(":")]
+    parts = [float(match["part"].replace(",", ".")) for match in matches if match]
+    if not len(matches) == len(parts) == len(classes) or not all(0 < part < math.inf for part in parts):
         example = ":".join("3" + "1" * (len(classes) - 1))
         raise InputError(
             f"the ratio '{text}' must be positive numbers for {':'.join(classes)}, like {example}"
         )
-    return {name: part / sum(parts) for name, part in zip(classes, parts, strict=True)}
+    known = {name.casefold(): name for name in classes}
+    given = [(match["name"] or "").casefold() for match in matches if match]
+    if any(given) and set(given) != known.keys():
+        raise InputError(f"the ratio '{text}' must name each of {', '.join(classes)}, or none of them")
+    names = map(known.__getitem__, given) if any(given) else classes
+    return {name: part / sum(parts) for name, part in zip(names, parts, strict=True)}
 
 
 def check_ratio(counts: Mapping[str, int], expected: Mapping[str, float] | str) -> RatioTest | None:
@@ -68,6 +86,16 @@ def check_ratio(counts: Mapping[str, int], expected: Mapping[str, float] | str) 
 
     chi_squared = np.sum((observed - shares * total) ** 2 / (shares * total))
     return RatioTest(expected, float(chdtrc(len(observed) - 1, chi_squared)), "chi-squared")
+
+
+def share_interval(hits: int, total: int) -> tuple[float, float]:
+    """Wilson's 95% interval for the share of one class."""
+    z_squared = 1.96**2
+    middle, reach = (
+        hits + z_squared / 2,
+        math.sqrt(z_squared * (hits * (total - hits) / total + z_squared / 4)),
+    )
+    return max(0, (middle - reach) / (total + z_squared)), min(1, (middle + reach) / (total + z_squared))
 
 
 def _binomial_p_value(hits: int, total: int, share: float) -> float:

@@ -1,5 +1,6 @@
 """The seeds found in one picture."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +10,7 @@ from seedsight.media import drawing
 from seedsight.media.notebook import Columns, Tabular
 from seedsight.media.photos import Photo, pixels_of
 
+Pair = tuple[float, float]
 _ONLY_STYLE = drawing.Style(drawing.BLUE_WEDGE.colour, "circle")  # most seeds are yellow or brown
 _NOT_COUNTED_STYLE = drawing.Style(drawing.WHITE, "cross")
 
@@ -36,6 +38,22 @@ class Detections(Tabular):
     @classmethod
     def empty(cls, classes: tuple[str, ...] = ()) -> "Detections":
         return cls(np.empty((0, 4)), np.empty(0), np.empty(0, int), classes)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        """Return the seeds of all these parts, which share their classes."""
+        boxes, scores, class_ids = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("boxes", "scores", "class_ids")
+        )
+        outlines = [part.outlines for part in parts if part.outlines is not None]
+        return cls(boxes, scores, class_ids, parts[0].classes, np.concatenate(outlines) if outlines else None)
+
+    def moved(self, shift_px: Pair = (0, 0), scale: Pair = (1, 1)) -> "Detections":
+        """Return the seeds shifted by (x, y), and then scaled about the origin."""
+        boxes = np.add(self.boxes, (*shift_px, 0, 0)) * (*scale, *scale)
+        outlines = None if self.outlines is None else (self.outlines + shift_px) * scale
+        return Detections(boxes, self.scores, self.class_ids, self.classes, outlines)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -72,11 +90,18 @@ class Detections(Tabular):
         return {"x": x, "y": y, "width": width, "height": height, "class": names, "score": scores}
 
     def draw(
-        self, photo: Photo | None, glow: Photo | None = None, *, not_counted: "Detections | None" = None
+        self,
+        photo: Photo | None,
+        glow: Photo | None = None,
+        *,
+        not_counted: "Detections | None" = None,
+        areas: Mapping[str, np.ndarray] | None = None,
+        doubtful: bool = False,
     ) -> np.ndarray:
         """Return the photo as RGB pixels, with each seed marked.
 
         A `glow` photo is laid over it, and things that are `not_counted` are crossed out.
+        `areas` are polygons to draw, each under its caption. The legend says if the count is `doubtful`.
         """
         pixels = pixels_of(photo)
         # A large scan of small seeds stays large enough to check them.
@@ -85,7 +110,7 @@ class Detections(Tabular):
         if glow is not None:
             overlay = drawing.start_picture(pixels_of(glow), max(picture.shape))[0]
             picture = cv2.addWeighted(picture, 0.6, cv2.resize(overlay, picture.shape[1::-1]), 1, 0)
-        legend = {}
+        legend = {"DOUBTFUL": drawing.RED_CROSS} if doubtful else {}
         for class_id, (name, count) in enumerate(self.counts().items()):
             style = drawing.class_style(class_id) if len(self.classes) > 1 else _ONLY_STYLE
             self[self.class_ids == class_id]._mark(picture, scale, style)
@@ -93,6 +118,11 @@ class Detections(Tabular):
         if not_counted:
             not_counted._mark(picture, scale, _NOT_COUNTED_STYLE)
             legend[f"not counted {len(not_counted)}"] = _NOT_COUNTED_STYLE
+        text_px = max(14, picture.shape[1] // 60)
+        for caption, corners in (areas or {}).items():
+            drawing.draw_outlines(picture, corners[None] * scale, drawing.YELLOW_DIAMOND.colour, text_px // 7)
+            left, top = np.maximum(corners.min(axis=0) * scale, (2, text_px))
+            drawing.draw_text(picture, caption, left, top, text_px)
         return drawing.add_legend(picture, legend)
 
     def _mark(self, picture: np.ndarray, scale: float, style: drawing.Style) -> None:

@@ -4,16 +4,17 @@ import io
 import os
 import stat
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from PIL import (
     BmpImagePlugin,
+    ExifTags,
     Image,
     JpegImagePlugin,
     PngImagePlugin,
@@ -22,13 +23,17 @@ from PIL import (
 )
 
 from seedsight.errors import InputError
+from seedsight.media.depth import without_alpha
 
 if TYPE_CHECKING:
-    from tifffile import TiffPageSeries
+    from tifffile import TiffPage, TiffPageSeries
 
 MAX_PIXELS = 400_000_000
 MAX_FILE_BYTES = 4_000_000_000
 ORIENTATION_TAG = 274
+RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef"})
+_RAW = "a camera's RAW file; export it as JPEG or TIFF first"
+_DNG_VERSION_TAG = 50706
 _PILLOW_READERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"\x89P": PngImagePlugin.PngImageFile,
@@ -57,7 +62,8 @@ class StoredPhoto:
     """The EXIF value: 1 is upright, and 5 to 8 swap width and height."""
     decode: Callable[[int], np.ndarray]
     """Return RGB pixels. A JPEG is made 1, 2, 4 or 8 times smaller, as asked; other formats are not."""
-    exif: bytes | None = None
+    tags: Callable[[], Mapping[int, Any]] = dict
+    """Return the EXIF or TIFF tags by number, with the resolution from wherever the format keeps it."""
 
 
 @contextmanager
@@ -66,7 +72,7 @@ def open_photo(path: Path) -> Iterator[StoredPhoto]:
     _check_file(path)
     try:
         with path.open("rb") as file:
-            photo = _open_by_content(file)
+            photo = _open_by_content(file, path.suffix.lower() in RAW_SUFFIXES)
             if photo.width * photo.height > MAX_PIXELS:
                 raise InputError(
                     f"{photo.width}x{photo.height} pixels is over the limit of {MAX_PIXELS / 1e6:g} MP"
@@ -98,9 +104,14 @@ def _check_file(path: Path) -> None:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
 
 
-def _open_by_content(file: BinaryIO) -> StoredPhoto:
+def _open_by_content(file: BinaryIO, named_as_raw: bool) -> StoredPhoto:
     start = file.read(32)
     file.seek(0)
+    if start.startswith(b"%PDF"):
+        raise InputError("a PDF, not a photo; set the scanner to save TIFF, PNG or JPEG")
+    # Most RAW files are TIFF files, whose only ordinary picture is a small preview.
+    if named_as_raw and start[:2] not in _PILLOW_READERS:
+        raise InputError(_RAW)
     if start.startswith(_TIFF_STARTS):
         return _open_tiff(file)
     if start[4:8] == b"ftyp":
@@ -111,15 +122,29 @@ def _open_by_content(file: BinaryIO) -> StoredPhoto:
     header_end = file.tell()
     # PNG's own getexif decodes every pixel.
     orientation = _valid_orientation(Image.Image.getexif(image).get(ORIENTATION_TAG))
+    tags = partial(_exif_tags, image.info)
     if image.format == "JPEG":  # a phone's further pictures are previews and depth maps
-        return StoredPhoto(
-            *image.size, orientation, partial(_decode_jpeg, file, header_end, image), image.info.get("exif")
-        )
+        return StoredPhoto(*image.size, orientation, partial(_decode_jpeg, file, header_end, image), tags)
     if getattr(image, "is_animated", False):
         raise InputError("an animation; save each frame as its own photo")
     if image.format == "PNG" and start[24] == 16:
-        return StoredPhoto(*image.size, orientation, lambda _: _decode_deep_png(file))
-    return StoredPhoto(*image.size, orientation, lambda _: _decode_with_pillow(image))
+        return StoredPhoto(*image.size, orientation, lambda _: _decode_deep_png(file), tags)
+    return StoredPhoto(*image.size, orientation, lambda _: _decode_with_pillow(image), tags)
+
+
+def _exif_tags(info: Mapping[Any, Any]) -> dict[int, Any]:
+    exif, names = Image.Exif(), ExifTags.Base
+    exif.load(info.get("exif") or b"")
+    tags = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
+    if "Software" in info:  # a PNG's own note
+        tags[names.Software] = info["Software"]
+    if "dpi" in info:
+        tags |= {
+            names.XResolution: info["dpi"][0],
+            names.YResolution: info["dpi"][1],
+            names.ResolutionUnit: 2,
+        }
+    return tags
 
 
 def _valid_orientation(value: object) -> int:
@@ -137,15 +162,15 @@ def _decode_jpeg(file: BinaryIO, header_end: int, image: Image.Image, shrink: in
 
 def _decode_with_pillow(image: Image.Image) -> np.ndarray:
     image.load()
-    image.info.pop("transparency", None)
-    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    pixels = np.empty((image.height, image.width, len(mode)), np.uint8)
     # Converting all at once would hold two more copies of a large scan.
     rows = max(1, _STRIP_PIXELS // image.width)
     for top in range(0, image.height, rows):
         strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-        pixels[top : top + rows] = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+        pixels[top : top + rows] = np.asarray(strip if strip.mode == mode else strip.convert(mode))
     image.close()
-    return pixels
+    return without_alpha(pixels)
 
 
 def _decode_deep_png(file: BinaryIO) -> np.ndarray:
@@ -155,8 +180,10 @@ def _decode_deep_png(file: BinaryIO) -> np.ndarray:
     return _three_channels(imagecodecs.png_decode(file.read()))
 
 
-def _three_channels(pixels: np.ndarray) -> np.ndarray:
+def _three_channels(pixels: np.ndarray, may_have_alpha: bool = True) -> np.ndarray:
     pixels = np.atleast_3d(pixels)
+    if may_have_alpha and pixels.shape[2] in (2, 4):
+        pixels = without_alpha(pixels)
     return pixels[..., :3] if pixels.shape[2] >= 3 else np.repeat(pixels[..., :1], 3, axis=2)
 
 
@@ -168,14 +195,21 @@ def _open_heic(file: BinaryIO) -> StoredPhoto:
     # libheif turns the photo upright itself.
     heif = pillow_heif.open_heif(file, convert_hdr_to_8bit=False)
     return StoredPhoto(
-        heif.size[0], heif.size[1], 1, lambda _: _three_channels(np.array(heif)), heif.info.get("exif")
+        heif.size[0],
+        heif.size[1],
+        1,
+        lambda _: _three_channels(np.array(heif)),
+        partial(_exif_tags, heif.info),
     )
 
 
 def _open_tiff(file: BinaryIO) -> StoredPhoto:
     import tifffile
 
-    all_series = tifffile.TiffFile(file).series
+    tiff = tifffile.TiffFile(file)
+    if len(tiff.pages) and _DNG_VERSION_TAG in tiff.pages.first.tags:
+        raise InputError(_RAW)
+    all_series = tiff.series
     if not all_series:
         raise ValueError("no picture in it")
     series = max(all_series, key=lambda series: series.size)
@@ -187,11 +221,25 @@ def _open_tiff(file: BinaryIO) -> StoredPhoto:
     if page.samplesperpixel > 5 or page.tilewidth * page.tilelength > MAX_PIXELS:
         raise InputError("a TIFF with more channels or larger tiles than a photo has")
     orientation = _valid_orientation(page.tags.valueof(ORIENTATION_TAG))
-    return StoredPhoto(page.imagewidth, page.imagelength, orientation, lambda _: _decode_tiff(series))
+    return StoredPhoto(
+        page.imagewidth,
+        page.imagelength,
+        orientation,
+        lambda _: _decode_tiff(series),
+        partial(_tiff_tags, page),
+    )
+
+
+def _tiff_tags(page: "TiffPage") -> dict[int, Any]:
+    exif, names = page.tags.valueof("ExifTag") or {}, ExifTags.Base
+    tags = {tag.code: tag.value for tag in page.tags} | {
+        name: exif[name.name] for name in names if name.name in exif
+    }
+    return tags | dict(zip((names.XResolution, names.YResolution), page.resolution, strict=True))
 
 
 def _decode_tiff(series: "TiffPageSeries") -> np.ndarray:
-    from tifffile import COMPRESSION, PHOTOMETRIC
+    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
     page = series.keyframe
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > page.parent.filehandle.size:
@@ -213,9 +261,13 @@ def _decode_tiff(series: "TiffPageSeries") -> np.ndarray:
             pixels = np.array(Image.frombytes("YCbCr", pixels.shape[1::-1], pixels.tobytes()).convert("RGB"))
         case PHOTOMETRIC.RGB | PHOTOMETRIC.MINISBLACK | PHOTOMETRIC.YCBCR:
             pass
+        case PHOTOMETRIC.CFA | PHOTOMETRIC.LINEAR_RAW:
+            raise InputError(_RAW)
         case _:
             raise InputError("a TIFF in an unsupported colour space; save it as RGB")
-    return _three_channels(pixels * np.uint8(255 // white) if white < 255 else pixels)
+    # A scanner's fourth channel may be infrared.
+    has_alpha = page.extrasamples in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+    return _three_channels(pixels * np.uint8(255 // white) if white < 255 else pixels, has_alpha)
 
 
 def _whole_levels(pixels: np.ndarray) -> np.ndarray:

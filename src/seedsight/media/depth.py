@@ -33,6 +33,33 @@ def as_rgb(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
 
 
+def without_alpha(pixels: np.ndarray) -> np.ndarray:
+    """Paint the transparent parts of grey or RGB pixels with the background, and drop the alpha channel.
+
+    An editor's eraser leaves the old pixels in the file. The background is what the picture's frame shows.
+    If the frame is erased too, as round cut-out seeds, it is black or white, whichever the rest is not.
+    """
+    if pixels.shape[2:] not in ((2,), (4,)):
+        return pixels
+    colours, alpha = pixels[..., :-1].copy(), pixels[..., -1]
+    opaque = int(alpha.max())
+    if not opaque:
+        raise InputError("the whole picture is transparent")
+    if alpha.min() == opaque:
+        return colours
+    frame = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    shown = frame[frame[:, -1] > opaque / 2, :-1]
+    if len(shown) >= len(frame) / 4:
+        background = np.median(shown, axis=0)
+    else:
+        white = white_level(colours)
+        background = np.array(white * (colours[alpha > opaque / 2].max(axis=1).mean() < white / 3))
+    colours[alpha == 0] = background
+    partly = (alpha > 0) & (alpha < opaque)
+    colours[partly] = background + (colours[partly] - background) * (alpha[partly, None] / opaque)
+    return colours
+
+
 def check_pixels(pixels: np.ndarray) -> None:
     if not isinstance(pixels, np.ndarray) or pixels.dtype not in (np.uint8, np.uint16):
         kind = getattr(pixels, "dtype", type(pixels).__name__)

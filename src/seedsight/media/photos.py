@@ -1,6 +1,7 @@
 """Finding, reading and writing still photos."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,12 +10,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags
 
 from seedsight.errors import InputError
 from seedsight.files import whole_path, write_bytes
-from seedsight.media.decoding import open_photo
-from seedsight.media.depth import check_pixels
+from seedsight.media.decoding import RAW_SUFFIXES, open_photo
+from seedsight.media.depth import check_pixels, without_alpha
 
 Photo = np.ndarray | Path | str
 """A photo's file, or its pixels: RGB (height, width, 3) or mono, uint8 or uint16."""
@@ -25,9 +26,12 @@ MARKED_SUFFIX = ".marked.jpg"
 """How the name of a marked picture ends. Folder searches pass over these, so results are never read back."""
 
 # Listed, so that each gets an error rather than being passed over, unless a readable copy lies beside it.
-_UNREADABLE_SUFFIXES = frozenset(
-    {".gif", ".avif", ".jxl", ".jp2", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".czi", ".nd2", ".lif"}
+_UNREADABLE_SUFFIXES = RAW_SUFFIXES | {".gif", ".avif", ".jxl", ".jp2", ".czi", ".nd2", ".lif"}
+_SCANNER = re.compile(
+    r"scan|epson|lide|series|\bhp\b|brother|fujitsu|xerox|plustek|microtek|sane|naps2", re.I
 )
+_HIGHEST_DEFAULT_DPI = 350
+"""Cameras and editors write 72, 96, 180, 240, 300 or 350."""
 _SYSTEM_NAMES = frozenset(
     {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information"}
 )
@@ -55,7 +59,7 @@ def pixels_of(photo: Photo | None) -> np.ndarray:
     if photo is None:
         raise InputError("give the photo, as a path or an array")
     check_pixels(photo)
-    return photo
+    return without_alpha(photo)
 
 
 def read_reduced_photo(path: Path | str, min_side_px: int) -> tuple[np.ndarray, float]:
@@ -81,12 +85,39 @@ def read_photo_size(path: Path | str) -> PhotoSize:
 
 
 def read_photo_day(path: Path | str) -> date | None:
-    """The day on which a JPEG or HEIC photo was taken, if its camera noted that."""
+    """The day on which a photo was taken, if its camera noted that."""
     with open_photo(Path(path)) as photo, suppress(Exception):  # Faulty notes must not cost a good photo.
-        exif = Image.Exif()
-        exif.load(photo.exif or b"")
-        taken = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        taken = photo.tags()[ExifTags.Base.DateTimeOriginal]
         return datetime.strptime(taken[:10], "%Y:%m:%d").date()
+    return None
+
+
+@dataclass(frozen=True)
+class StatedResolution:
+    dpi: float
+    is_scan: bool
+    """Whether the file shows that a scanner measured it. If not, it may be an editor's default."""
+
+
+def read_resolution(path: Path | str) -> StatedResolution | None:
+    """The resolution that a file states, unless it comes from a camera or is a screen's 72 or 96 dpi.
+
+    A camera does not know how far away the seeds are, so its figure is only a size to print at.
+    """
+    with open_photo(Path(path)) as photo, suppress(Exception):  # Faulty notes must not cost a good photo.
+        tags, names = photo.tags(), ExifTags.Base
+        units_an_inch = {2: 1, 3: 2.54}[tags.get(names.ResolutionUnit, 2)]
+        dpi, down = (float(tags[name]) * units_an_inch for name in (names.XResolution, names.YResolution))
+        maker = " ".join(str(tags.get(name, "")) for name in (names.Make, names.Model)).strip()
+        by_scanner = bool(_SCANNER.search(f"{maker} {tags.get(names.Software, '')}"))
+        by_camera = {names.FNumber, names.FocalLength} & tags.keys() or (maker and not by_scanner)
+        if by_camera or not 99 < dpi < 100_000 or abs(down / dpi - 1) > 0.01:
+            return None
+        short_mm, long_mm = sorted(25.4 * side / dpi for side in (photo.width, photo.height))
+        fills_the_glass = 208 < short_mm < 220 and (277 < long_mm < 282 or 294 < long_mm < 300)  # Letter, A4
+        return StatedResolution(
+            round(dpi, 1), by_scanner or fills_the_glass or dpi > _HIGHEST_DEFAULT_DPI + 1
+        )
     return None
 
 
@@ -108,21 +139,21 @@ def find_photos(paths: Iterable[Path | str]) -> list[Path]:
         if path.name.startswith("._") or path.name.lower() in _SYSTEM_NAMES:
             continue
         closed: list[Path] = []
-        inside = photos_among(walk_files(path, closed)) if path.is_dir() else []
+        inside = photos_among(walk_files(path, closed), also=".pdf") if path.is_dir() else []
         for photo in inside + closed or [path]:
             found.setdefault(whole_path(photo), photo)
     return list(found.values())
 
 
-def photos_among(files: Iterable[Path]) -> list[Path]:
-    """Keep the files that are named as photos."""
+def photos_among(files: Iterable[Path], *, also: str | None = None) -> list[Path]:
+    """Keep the files that are named as photos, or have the suffix `also` and no readable copy."""
     files = [file for file in files if not file.name.endswith(MARKED_SUFFIX)]
     readable = {file.with_suffix("") for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
     return [
         file
         for file in files
         if file.suffix.lower() in PHOTO_SUFFIXES
-        or (file.suffix.lower() in _UNREADABLE_SUFFIXES and file.with_suffix("") not in readable)
+        or (file.suffix.lower() in {*_UNREADABLE_SUFFIXES, also} and file.with_suffix("") not in readable)
     ]
 
 

@@ -1,104 +1,83 @@
 """Counting many photos into one table, for the command line, the console and Python."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from seedsight.counting.counter import GLOW_CLASSES, SEED_COLUMNS, SeedCount, SeedCounter, describe_counts
+from seedsight.counting.counter import SeedCounter
+from seedsight.counting.options import CountOptions, Range, check_positive
 from seedsight.counting.pairs import pair_photos, sample_of
-from seedsight.counting.ratios import RatioTest, check_ratio, parse_ratio
+from seedsight.counting.ratios import parse_ratio
+from seedsight.counting.regions import Shapes
+from seedsight.counting.result import BOX_COLUMNS, SEED_COLUMNS, SeedCount
+from seedsight.counting.sample_sheet import SampleFacts, SampleSheet, read_sample_sheet
+from seedsight.counting.table import CountRow, CountTable, CountTotal, rows_of
 from seedsight.errors import InputError
-from seedsight.files import optional_path, output_folder, write_csv
+from seedsight.files import optional_path, output_folder, write_csv, write_text
 from seedsight.media.batch import Failure, map_photos, output_names, printable, threads_per_photo
-from seedsight.media.notebook import Columns, Tabular
-from seedsight.media.photos import MARKED_SUFFIX, find_photos, read_photo, write_picture
+from seedsight.media.notebook import Columns
+from seedsight.media.photos import MARKED_SUFFIX, find_photos, pixels_of, read_photo, write_picture
 
 
 @dataclass(frozen=True)
 class PhotoReport:
     photo: Path
     result: SeedCount
-    note: str
+    rows: tuple[CountRow, ...]
     picture: Path | None
+    picture_scale: float
+    """The marked picture's size, as a share of the photo's."""
 
+    def describe(self, table: CountTable) -> str:
+        """Return a line for the photo, and one for each of its regions."""
+        regions = [
+            f"  {row.region}: {table.total_of([replace(row, note='doubtful' * row.doubtful)])}"
+            for row in self.rows
+            if row.region
+        ]
+        return "\n".join([str(table.total_of(self.rows)), *regions])
 
-@dataclass
-class CountTable(Tabular):
-    """The counts of many photos. As a table, it has the rows of counts.csv, one for each photo."""
-
-    classes: tuple[str, ...] = ()
-    expected: dict[str, float] = field(default_factory=dict)
-    """Each class's share in the ratio to test against, if there is one."""
-    failures: list[Failure] = field(default_factory=list)
-    _rows: list[tuple[Path, dict[str, int], str]] = field(default_factory=list, repr=False)
-
-    def add(self, outcome: PhotoReport | Failure) -> None:
-        if isinstance(outcome, Failure):
-            self.failures.append(outcome)
-            self._rows.append((outcome.path, {}, f"error: {outcome.message}"))
-        else:
-            self._rows.append((outcome.photo, outcome.result.counts, outcome.note))
-
-    @property
-    def counted(self) -> int:
-        return len(self._rows) - len(self.failures)
-
-    @property
-    def totals(self) -> dict[str, int]:
-        """The seeds of each class in all photos. Beside classes, seeds without one are "not split"."""
-        totals: Counter[str] = Counter()
-        for _, counts, _ in self._rows:
-            totals.update({name: count for name, count in counts.items() if count or name in self.classes})
-        return {
-            name if name in self.classes or len(totals) == 1 else "not split": totals[name] for name in totals
-        }
-
-    def check_ratio(self, counts: dict[str, int]) -> RatioTest | None:
-        return check_ratio(counts, self.expected)
-
-    def describe(self, report: PhotoReport) -> str:
-        counts = report.result.counts
-        summary = describe_counts(counts, self.check_ratio(counts))
-        return "; ".join(filter(None, [summary, self._note(counts, report.note)]))
-
-    def to_json(self, report: PhotoReport) -> dict[str, object]:
+    def to_json(self, table: CountTable) -> dict[str, object]:
         """Return a line of `count --json`."""
-        result, ratio = report.result, self.check_ratio(report.result.counts)
+        result = self.result
+        regions = [
+            {"name": row.region, "total": sum(row.counts.values()), "counts": row.counts}
+            | _json_figures(table.total_of([row]))
+            for row in self.rows
+            if row.region
+        ]
         optional = {
-            "fluorescence_image": None if result.fluorescence is None else str(result.fluorescence),
+            "fluorescence_image": result.fluorescence and str(result.fluorescence),
             "glow_channel": result.glow and result.glow.channel,
-            "ratio": ratio and {**asdict(ratio), "fits": ratio.fits},
-            "note": self._note(result.counts, report.note),
-            "not_counted": list(result.not_counted),
-            "picture": report.picture and str(report.picture),
+            "scale_from": result.scale and result.scale.source,
+            "picture": self.picture and str(self.picture),
+            "regions": regions,
         }
-        line = {"image": str(report.photo), "total": len(result.seeds), "counts": result.counts}
-        return line | {name: value for name, value in optional.items() if value} | {"seeds": list(result)}
+        return (
+            {"image": str(self.photo), "total": len(result.seeds), "counts": result.counts}
+            | {"model": self.rows[0].model, "measured": result.measures is not None}
+            | _json_figures(table.total_of(self.rows))
+            | {name: value for name, value in optional.items() if value}
+            | {"not_counted": _not_counted(result), "seeds": list(result)}
+        )
 
-    def to_table(self) -> Columns:
-        header, *rows = self._lines()
-        return {str(name): [row[at] for row in rows] for at, name in enumerate(header)}
 
-    def write_csv(self, path: Path) -> None:
-        header, *rows = self._lines()
-        write_csv(path, list(map(str, header)), rows)
+def _json_figures(total: CountTotal) -> dict[str, object]:
+    test = total.test
+    figures = total.figures() | {"ratio": test and {**asdict(test), "fits": test.fits}}
+    elsewhere = ("ratio_p_value", "ratio_fits", "not_counted", "model", "region")
+    return {
+        name: value for name, value in figures.items() if name not in elsewhere and value not in (None, "")
+    }
 
-    def __str__(self) -> str:
-        return f"All {self.counted} photos: {describe_counts(self.totals, self.check_ratio(self.totals))}"
 
-    def _lines(self) -> Iterator[list[object]]:
-        yield ["image", "total", *self.classes, "ratio_p_value", "note"]
-        for photo, counts, note in self._rows:
-            total, ratio = sum(counts.values()) if counts else None, self.check_ratio(counts)
-            figures = [total, *map(counts.get, self.classes), ratio and ratio.p_value]
-            yield [printable(photo), *figures, printable(self._note(counts, note))]
-
-    def _note(self, counts: dict[str, int], note: str) -> str:
-        untested = self.expected and counts and not self.check_ratio(counts)
-        return "; ".join(filter(None, [note, "the ratio was not tested" if untested else ""]))
+def _not_counted(result: SeedCount) -> list[dict[str, object]]:
+    return [
+        {name: row[name] for name in BOX_COLUMNS} | {"reason": row["class"]} for row in result.not_counted
+    ]
 
 
 @dataclass
@@ -108,38 +87,56 @@ class CountJob:
     counter: SeedCounter
     photos: list[Path]
     _: KW_ONLY
+    options: CountOptions = field(default_factory=CountOptions)
     out: Path | None = None
     fluorescence: Path | None = None
-    seed_px: float | None = None
-    glow_above: float | None = None
+    sheet: SampleSheet = field(default_factory=SampleSheet)
 
     def __post_init__(self) -> None:
-        counter, photos, partner = self.counter, self.photos, self.fluorescence
+        photos, partner = self.photos, self.fluorescence
         if partner and len(photos) != 1:
             raise InputError(
                 "a fluorescence photo goes with one photo; name pairs like a_BF.tif and a_FL.tif"
             )
-        pair_by_name = counter.can_measure_glow and not partner
-        self.partners = pair_photos(photos) if pair_by_name else dict.fromkeys(photos, partner)
-        asks_for_glow = any(self.partners.values()) or self.glow_above is not None
-        self._by_glow = counter.can_measure_glow and (asks_for_glow or not counter.taught)
-        self.classes = GLOW_CLASSES if self._by_glow else counter.classes
+        self.counter.check(self.options, pair=partner is not None)
+        self.partners: dict[Path, Path | None] = {photos[0]: partner} if partner else pair_photos(photos)
+        self.classes = self.counter.classes_with(self.options, pair=any(self.partners.values()))
         self._names = output_names(list(self.partners)) if self.out else {}
 
     def __iter__(self) -> Iterator[PhotoReport | Failure]:
         return (outcome for _, outcome in map_photos(self._count, self.partners))
 
     def _count(self, photo: Path) -> PhotoReport:
-        partner = self.partners[photo]
-        pixels = read_photo(photo), read_photo(partner) if partner else None
-        result = self.counter.count(*pixels, seed_px=self.seed_px, glow_above=self.glow_above)
-        notes = [result.note]
-        if self._by_glow and not partner and sample_of(photo) is not None:
-            notes.append("counted alone, because the other photo of its pair was not found")
-        if picture := self.out and self.out / f"{self._names[photo]}{MARKED_SUFFIX}":
-            write_picture(picture, result.draw())
-        result = replace(result, photo=photo, fluorescence=partner)  # so that no report holds on to pixels
-        return PhotoReport(photo, result, "; ".join(filter(None, notes)), picture)
+        partner, counter, options = self.partners[photo], self.counter, self.options
+        pixels, remark = read_photo(photo), ""
+        if not partner or options.glow is False:
+            result, partner = counter.count_with(options, pixels, file=photo), None
+            if not self.partners[photo] and sample_of(photo) is not None:
+                remark = "counted alone, because the other photo of its pair was not found"
+        elif counter.can_measure_glow:
+            result = counter.count_with(options, pixels, read_photo(partner), file=photo)
+        else:
+            halves = {
+                half: counter.count_with(options, read_photo(half), file=half) for half in (photo, partner)
+            }
+            chosen = max(halves, key=lambda half: _familiarity(halves[half]))
+            result = halves[chosen]
+            remark = f"this model has its own classes, so the pair was counted once, in {chosen.name}"
+        picture, picture_scale = self.out and self.out / f"{self._names[photo]}{MARKED_SUFFIX}", 1.0
+        if picture:
+            write_picture(picture, marked := result.draw())
+            picture_scale = marked.shape[1] / pixels_of(result.photo).shape[1]
+        # With paths in place of pixels, reports are small.
+        result = replace(result, photo=photo, fluorescence=partner, remarks=(*result.remarks, remark))
+        regions = ("", *(region.name for region in result.regions))
+        facts = {name: self.sheet.facts[photo, name] for name in regions if (photo, name) in self.sheet.facts}
+        rows = rows_of(photo, result, counter.classes_with(options, pair=bool(partner)), counter.name, facts)
+        return PhotoReport(photo, result, rows, picture, picture_scale)
+
+
+def _familiarity(result: SeedCount) -> tuple[bool, float]:
+    """A model learnt from one half of such pairs: the one in which it tells classes apart, and is surer."""
+    return max(result.counts.values()) < 0.95 * len(result.seeds), float(result.seeds.scores.sum())
 
 
 def count_photos(
@@ -147,45 +144,97 @@ def count_photos(
     model: Path | str | None = None,
     *,
     ratio: str | None = None,
+    samples: Path | str | None = None,
+    mass_g: float | None = None,
     out: Path | str | None = None,
     overwrite: bool = False,
     fluorescence: Path | str | None = None,
     seed_px: float | None = None,
+    glow: bool | None = None,
     glow_above: float | None = None,
+    mm_per_px: float | None = None,
+    coin_mm: float | None = None,
+    regions: Shapes | None = None,
+    length_mm: Range | None = None,
+    length_px: Range | None = None,
     runtime: str | None = None,
     on_photo: Callable[[CountTable, PhotoReport | Failure, int], None] = lambda *_: None,
 ) -> CountTable:
-    """Count the seeds in photo files and folders, and return a row for each photo.
+    """Count the seeds in photo files and folders, and return a row for each photo or region.
 
     The options are those of `seedsight count`. A photo that fails gets its error as its note.
-    With `out`, marked pictures, counts.csv and seeds.csv are written to that folder.
+    With `out`, marked pictures, CSV tables and report.html are written to that folder.
     After each photo, `on_photo` gets the table, that photo's outcome and the number of photos.
     """
     if isinstance(paths, np.ndarray):
         raise InputError("count_photos takes files and folders; for an array, use SeedCounter.count")
+    options = CountOptions(
+        seed_px=seed_px,
+        glow=glow,
+        glow_above=glow_above,
+        mm_per_px=mm_per_px,
+        coin_mm=coin_mm,
+        regions=regions,
+        length_mm=length_mm,
+        length_px=length_px,
+    )
     photos = find_photos([paths] if isinstance(paths, Path | str) else paths)
     counter = SeedCounter.load(model, runtime=runtime, threads=threads_per_photo(len(photos)))
-    out, partner = optional_path(out), optional_path(fluorescence)
-    job = CountJob(counter, photos, out=out, fluorescence=partner, seed_px=seed_px, glow_above=glow_above)
-    table = CountTable(job.classes, {} if ratio is None else parse_ratio(ratio, job.classes))
+    out = optional_path(out)
+    job = CountJob(counter, photos, options=options, out=out, fluorescence=optional_path(fluorescence))
+    if ratio is not None:
+        parse_ratio(ratio, job.classes)
+    job.sheet = _sheet_for(job, optional_path(samples), mass_g)
+    table = CountTable(job.classes, ratio or "", notes=job.sheet.notes)
+    not_counted: list[list[object]] = []
 
     def reports() -> Iterator[PhotoReport]:
         for outcome in job:
-            table.add(outcome)
+            table.entries += [outcome] if isinstance(outcome, Failure) else outcome.rows
             on_photo(table, outcome, len(job.partners))
             if isinstance(outcome, PhotoReport):
+                if out:
+                    not_counted.extend(
+                        [printable(outcome.photo), *row.values()] for row in _not_counted(outcome.result)
+                    )
                 yield outcome
 
     with output_folder(out, overwrite=overwrite):
         if out:
             write_seeds(out / "seeds.csv", reports())
-            table.write_csv(out / "counts.csv")
+            write_columns(out / "counts.csv", table.to_table())
+            write_columns(out / "totals.csv", table.totals_table())
+            write_csv(out / "not_counted.csv", ["image", *BOX_COLUMNS, "reason"], not_counted)
+            write_report(out / "report.html", table)
         else:
             deque(reports(), maxlen=0)
     return table
 
 
+def _sheet_for(job: CountJob, path: Path | None, mass_g: float | None) -> SampleSheet:
+    check_positive("the mass", mass_g)
+    if mass_g and (path or len(job.partners) != 1):
+        raise InputError("one mass goes with one photo; for more, give a sample sheet with a column mass_g")
+    if path:
+        return read_sample_sheet(path, job.partners, job.classes, [area.name for area in job.options.areas])
+    return SampleSheet({(photo, ""): SampleFacts(mass_g=mass_g) for photo in job.partners if mass_g})
+
+
+def write_columns(path: Path, columns: Columns) -> None:
+    write_csv(path, list(columns), zip(*columns.values(), strict=True))
+
+
 def write_seeds(path: Path, reports: Iterable[PhotoReport]) -> None:
     """Write a row for each seed as the reports come, so that a long batch needs no more memory."""
-    rows = ((printable(report.photo), *seed.values()) for report in reports for seed in report.result)
-    write_csv(path, ["image", *SEED_COLUMNS], rows)
+    rows = (
+        (printable(report.photo), *map(seed.get, SEED_COLUMNS), bool(report.result.doubt))
+        for report in reports
+        for seed in report.result
+    )
+    write_csv(path, ["image", *SEED_COLUMNS, "doubtful"], rows)
+
+
+def write_report(path: Path, table: CountTable) -> None:
+    from seedsight.records.reports.counts import render_count_report
+
+    write_text(path, render_count_report(table))

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from seedsight.counting.counter import SeedCounter, describe_counts
+from seedsight.counting.counter import SeedCounter
+from seedsight.counting.result import describe_counts
 from seedsight.media.photos import MARKED_SUFFIX, write_picture
 from seedsight.media.video import write_video
 from seedsight.operation.calibrating import calibrate_rig, rig_references

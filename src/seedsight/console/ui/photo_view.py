@@ -34,6 +34,11 @@ class PhotoView(ui.element, component="../web/static/photo_view.js"):
         self.props["tappable"] = True
         self.on("tap", lambda event: action(*map(float, event.args)))
 
+    def on_box(self, action: Callable[[float, float, float, float], object]) -> None:
+        """A drag draws a box, and no longer moves the picture. `action` gets left, top, right and bottom."""
+        self.props["boxing"] = True
+        self.on("box", lambda event: action(*map(float, event.args)))
+
 
 def picture_of(client_id: str, element_id: int) -> bytes:
     """A picture's address names only a part of an open page, never a file."""

@@ -37,7 +37,7 @@ function perspective([[x0, y0], [x1, y1], [x2, y2], [x3, y3]]) {
 export default {
   template: `
     <div class="photo" :class="{ blank: !width }">
-      <div class="window" ref="window" :class="{ tappable, zoomed: zoom > 1, zoomable }"
+      <div class="window" ref="window" :class="{ tappable: tappable || boxing, zoomed: zoom > 1 || boxing, zoomable }"
            :style="{ '--shape': width ? width / height : 2 }" @wheel="wheel"
            @pointerdown="down" @pointermove="move" @pointerup="up" @pointercancel="cancel">
         <div class="sheet" :style="sheetStyle">
@@ -66,6 +66,7 @@ export default {
     subject: String,
     zoomable: Boolean,
     tappable: Boolean,
+    boxing: Boolean,
     playing: Boolean,
     outlines: Array,
     shaded: Array,
@@ -74,10 +75,10 @@ export default {
     corners: Array,
     cells: Array,
   },
-  emits: ["tap", "corners"],
+  emits: ["tap", "corners", "box"],
   data() {
     const view = { zoom: 1, left: 0, top: 0, windowPx: 1 };
-    return { ...view, shown: {}, loading: false, width: 0, height: 0, drawnSubject: null, handles: [] };
+    return { ...view, shown: {}, loading: false, width: 0, height: 0, drawnSubject: null, handles: [], box: null };
   },
   mounted() {
     this.pointers = new Map();
@@ -120,6 +121,10 @@ export default {
       });
       layers.push({ colour: "#ff7a3d", fill: "#ff3d0059", weight: 3, path: (this.shaded || []).map(polygon).join("") });
       layers.push({ colour: "#f0e442", weight: 3, path: (this.outlines || []).map(polygon).join("") });
+      if (this.box) {
+        const [left, top, right, bottom] = this.box;
+        layers.push({ colour: "#f0e442", weight: 3, path: `M${left} ${top}H${right}V${bottom}H${left}z` });
+      }
       if (this.handles.length && this.cells) {
         const at = perspective(this.handles);
         const shares = (count) => Array.from({ length: count + 1 }, (_, n) => n / count);
@@ -192,19 +197,27 @@ export default {
       if (gesture.corner !== undefined) {
         this.handles[gesture.corner] = this.inPhoto(event);
       } else if (other) {
+        gesture.pinched = true;
+        this.box = null;
         this.zoomBy(apart(event, other) / (apart(last, other) || 1), this.inWindow(other));
+      } else if (gesture.moved && this.boxing && !gesture.pinched) {
+        const [[x0, y0], [x1, y1]] = [this.inPhoto(gesture.start), this.inPhoto(event)];
+        this.box = [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
       } else if (gesture.moved) {
         const [from, to] = [this.inWindow(last), this.inWindow(event)];
         this.place(this.zoom, this.left + (from[0] - to[0]) / this.zoom, this.top + (from[1] - to[1]) / this.zoom);
       }
     },
     up(event) {
+      const box = this.box;
       if (!this.cancel(event)) return;
       if (this.gesture.corner !== undefined) this.$emit("corners", { corners: this.handles });
+      else if (box) this.$emit("box", ...box);
       else if (!this.gesture.moved && this.drawnSubject === this.subject)
         this.$emit("tap", ...this.inPhoto(event), FINGER_PX * this.screenPx);
     },
     cancel(event) {
+      this.box = null;
       return this.pointers.delete(event.pointerId);
     },
   },
