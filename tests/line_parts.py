@@ -10,6 +10,7 @@ import numpy as np
 from reseed_parts import flat_grid
 
 from seedsight.errors import SeedsightError
+from seedsight.hardware import plc
 from seedsight.media.photos import read_photo, write_picture
 from seedsight.operation.line import Line, LineNotice, LineOptions
 from seedsight.operation.trays import TraySettings, TrayWorkflow
@@ -21,6 +22,8 @@ from seedsight.trays.line.watched_folder import Patience
 LOOKS = ("clear", "refused", "in doubt", "seeds hidden")
 UNSURE_MARK = 255
 QUICK = Patience(poll_s=0.01, settle_s=0, give_up_s=0)
+PLC_POLL_S = 0.002
+"""The emulated PLC takes a step at each read, so a longer pause between reads shows nothing more."""
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
@@ -75,6 +78,7 @@ def run_line(folder, report, target=1, started=lambda line: None, **options):
 
 def sending_line(folder, target, pipe):
     """A process that sends the kind of each notice down the pipe, and ends on SIGTERM."""
+    plc.POLL_S = PLC_POLL_S
 
     def report(news):
         if isinstance(news, LineNotice) and news.kind != "unfinished":
@@ -91,5 +95,6 @@ def sending_line(folder, target, pipe):
 
 
 def sending_by_hand(folder, number):
+    plc.POLL_S = PLC_POLL_S
     with suppress(SeedsightError):
         workflow_in(folder).send(number)

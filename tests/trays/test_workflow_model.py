@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from line_parts import (
+    PLC_POLL_S,
     PROCESSES,
     UNSURE_MARK,
     CodedInspector,
@@ -38,6 +40,11 @@ from seedsight.trays.reseeding.plan_files import read_plan
 PATIENCE_S = 120
 SEEDS = st.integers(0, 2**32)
 """Each step draws its details from one number, since Hypothesis's own draws favour the harmless ones."""
+
+
+@pytest.fixture(autouse=True)
+def quick_plc(monkeypatch):
+    monkeypatch.setattr("seedsight.hardware.plc.POLL_S", PLC_POLL_S)
 
 
 @dataclass

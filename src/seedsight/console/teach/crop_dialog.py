@@ -53,12 +53,12 @@ def edit_crop(console: Console, crop: Crop) -> None:
             kinds = box("stack")
             for kind, kind_name in record.kinds.items():
                 add_row(kind, kind_name)
-            button("Add a kind", "add", lambda: add_row(len(record.classes) + len(rows)), "quiet")
+            button("Add a kind", "add", lambda: add_row(len(record.classes) + len(rows)), "self-start")
             hint(
                 "To remove a kind, empty its name. To join two kinds for good, give them the same name. "
                 "If you add a kind, every photo must be checked again. Models change when you next train."
             )
+        button("Delete crop", "delete", ask_to_delete, "quiet").classes("self-start")
         with box("line end"):
-            button("Delete crop", "delete", ask_to_delete, "quiet")
             button("Cancel", None, window.close, "quiet")
             button("Save", None, save, "main")

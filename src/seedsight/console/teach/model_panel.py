@@ -128,7 +128,9 @@ def _remarks(comparison: ModelComparison) -> None:
     elif not comparison.new:
         notice("No checked photo was kept out of training, so there are no scores. Compare the pictures.")
     if comparison.new and comparison.old_lacks_kinds:
-        notice("The old model does not know all your kinds. It is scored as if it gave the commonest one.")
+        notice(
+            "The old model lacks some of your kinds. To score it, its marks get the commonest kind that fits."
+        )
 
 
 def _side(crop: Crop, comparison: ModelComparison, side: str, photo: int) -> None:

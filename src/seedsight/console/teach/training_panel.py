@@ -77,8 +77,8 @@ def training_card(console: Console, crop: Crop) -> None:
             say(*ending)
 
     def key() -> object:
-        job, uses = trainings.current, [marks.use for marks in crop.marks.values()]
-        return job, job and job.running, uses, crop.not_ready(), crop.record
+        job = trainings.current
+        return job, None if job and job.running else crop.version
 
     if install_notice():
         return
@@ -115,17 +115,12 @@ def _ending(console: Console, crop: Crop) -> tuple[str, Tone] | None:
         cut_short = "The last training was cut short, so it made no model. Train again."
         return (cut_short, "warn") if number and not has_model else None
     error = job.error and console.workspace.shorten(job.error)
+    if not has_model and error:
+        return f"Training failed: {error}", "bad"
     if not has_model:
-        return (
-            (f"Training failed: {error}", "bad")
-            if error
-            else ("Training was stopped, with no new model.", "warn")
-        )
+        return "Training was stopped, so it made no model.", "warn"
     if not comparison_of(crop, number):
-        return (
-            f"Model {number} is ready, but was not compared with the old: {error or 'it was stopped'}",
-            "warn",
-        )
+        return f"Model {number} is ready, but comparing it failed: {error or 'it was stopped'}", "warn"
     return f"Training has finished. Model {number} is at the top of this page, beside the old one.", "good"
 
 
