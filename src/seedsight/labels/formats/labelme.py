@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from seedsight.errors import InputError
-from seedsight.labels.formats.annotation import Annotation, records, stated_size
+from seedsight.labels.formats.annotation import Annotation, check_object_count, records, stated_size
 
 
 def read_labelme(path: Path, document: Any) -> Annotation:
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     annotation = Annotation(path, str(document.get("imagePath") or ""), size, may_hold_points=True)
-    for number, shape in enumerate(records(document["shapes"], path, "shapes"), 1):
+    shapes = records(document["shapes"], path, "shapes")
+    check_object_count(path, len(shapes))
+    for number, shape in enumerate(shapes, 1):
         place, kind, points = f"shape {number}", shape.get("shape_type"), shape.get("points")
         if kind in ("line", "linestrip"):
             annotation.left_out.append("lines")
