@@ -61,6 +61,7 @@ def test_a_simulated_rig_is_commissioned_from_start_to_finish(visit, served):
 
     expect(page.get_by_text("has not been proven")).to_be_visible()
     page.get_by_label("To the gates, by tape (mm)").fill("200")
+    page.get_by_text("The belt has only one speed").click()
     button(page, "Begin").click()
     ready, counted, done = button(page, "Ready"), button(page, "Counted"), page.get_by_text("ready to sort")
     expect(ready).to_be_visible()

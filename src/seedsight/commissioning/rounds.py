@@ -17,7 +17,7 @@ from seedsight.sorting.ports import GateCommand, GateStatus
 from seedsight.sorting.results import Reason
 from seedsight.sorting.rig import Rig, calibration_of
 from seedsight.sorting.safety.alarms import WARNINGS, name_lanes
-from seedsight.sorting.safety.frame_checks import EncoderOdometer, FrameChecks
+from seedsight.sorting.safety.frame_checks import FrameChecks, follow_encoder
 from seedsight.sorting.score import score_of
 from seedsight.sorting.sorter import STEADY_SHARE, SortingMachine
 from seedsight.sorting.verdicts import flaw
@@ -72,11 +72,7 @@ class Round:
         self._settings, self._gates, self._clock = rig.gates, machine.gates, machine.clock
         picture = BeltPicture.of(rig)
         self._watcher = watcher = BeltWatcher(rig, picture, detector, score_of(calibration_of(rig), detector))
-        self._encoder = None
-        if machine.encoder and rig.belt.encoder_mm_per_count:
-            px_per_count = rig.belt.encoder_mm_per_count * watcher.px_per_mm
-            self._encoder = EncoderOdometer(machine.encoder, px_per_count, watcher.motion, picture.length_px)
-            watcher.motion = self._encoder.motion
+        self._encoder = follow_encoder(watcher, machine.encoder, rig.belt.encoder_mm_per_count)
         self._frame_checks = FrameChecks(rig.sorting.frame_gap_ms / 1000, machine.live)
         self._mm_per_px, self._view_mm = 1 / watcher.px_per_mm, rig.belt.view_mm
         self._lanes = {lane: _LaneState(plan) for lane, plan in plans.items()}

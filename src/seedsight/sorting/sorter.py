@@ -15,7 +15,7 @@ from seedsight.sorting.ports import Clock, Encoder, Gates, GateStatus
 from seedsight.sorting.results import GateOpening, KernelResult, Reason, Recorder
 from seedsight.sorting.rig import Rig, calibration_of
 from seedsight.sorting.safety.alarms import DOUBTS_VERDICTS, LIGHT_FAULTS, AlarmBoard, AlarmKind, Finding
-from seedsight.sorting.safety.frame_checks import EncoderOdometer, FrameChecks
+from seedsight.sorting.safety.frame_checks import FrameChecks, follow_encoder
 from seedsight.sorting.safety.kernel_checks import kernel_checks
 from seedsight.sorting.safety.light_checks import check_exposure
 from seedsight.sorting.safety.lot_checks import YieldWatch
@@ -63,11 +63,8 @@ class Sorter:
         self._watcher = watcher = BeltWatcher(
             rig, picture, detector, score_of(calibration, detector), debris_level
         )
-        self._encoder = self._timer = None
-        if machine.encoder and rig.belt.encoder_mm_per_count:
-            px_per_count = rig.belt.encoder_mm_per_count * watcher.px_per_mm
-            self._encoder = EncoderOdometer(machine.encoder, px_per_count, watcher.motion, picture.length_px)
-            watcher.motion = self._encoder.motion
+        self._encoder = follow_encoder(watcher, machine.encoder, rig.belt.encoder_mm_per_count)
+        self._timer = None
         if machine.gates and rig.gates:
             self._timer = GateTimer(rig, machine.gates, machine.clock, watcher.motion, watcher.px_per_mm)
         self._frame_checks = FrameChecks(rig.sorting.frame_gap_ms / 1000, machine.live)

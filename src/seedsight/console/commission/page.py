@@ -144,7 +144,7 @@ def _timing(console: Console, name: str, job: Worker[ProofView] | None) -> None:
             ui.label(line)
         if left.calibration:
             return
-        hint("Have 300 plain kernels for each lane. Measure from the middle of the view to the gates.")
+        hint(f"Have 300 {rig.kinds.keep} kernels for each lane. Measure from the middle of the view.")
         with box("form"):
             distance_mm = number_field("To the gates, by tape (mm)", rig.gates.distance_mm)
             lane = choice("Lanes", {n: f"Lane {n}" if n else "All" for n in range(rig.belt.lanes + 1)}, 0)

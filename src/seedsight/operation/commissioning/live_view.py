@@ -18,7 +18,7 @@ from seedsight.media.depth import as_rgb, to_8bit, white_level
 from seedsight.media.drawing import ORANGE_CIRCLE, SKY_SQUARE, YELLOW_DIAMOND, draw_markers, draw_outlines
 from seedsight.media.frames import Frame
 from seedsight.media.video import VideoFile
-from seedsight.operation.equipment import open_rig_camera, real_time_pace, simulated_equipment
+from seedsight.operation.equipment import open_recording, open_rig_camera, real_time_pace, simulated_equipment
 from seedsight.operation.line import SIMULATED_LINE
 from seedsight.simulation.seeding_line import demo_frames
 from seedsight.sorting.rig import Rig, Simulation
@@ -129,8 +129,14 @@ def _open(
     if source == SIMULATED_LINE:
         return dropwhile(lambda frame: frame.time_s < 2, demo_frames()), 8, False
     if source and not is_camera(source):
+        if rig:
+            return (
+                resources.enter_context(closing(open_recording(rig, Path(source)))),
+                rig.camera.bit_depth,
+                False,
+            )
         video = resources.enter_context(VideoFile(Path(source)))
-        return video, rig.camera.bit_depth if rig else video.bit_depth, False
+        return video, video.bit_depth, False
     if rig is None:
         # As when the line runs, the camera keeps its own exposure control unless it is given a time.
         own = replace(settings, fixed_brightness=settings.exposure_us is not None)

@@ -188,7 +188,7 @@ class TimingProof:
         by_hand = tuple(lane for lane in plans if lane not in self._beams)
         for _ in range(TRIES):
             if instruction or by_hand:
-                self._operator.wait(f"{instruction} {_feeding(plans, by_hand)}".strip())
+                self._operator.wait(f"{instruction} {_feeding(self._rig.kinds.keep, plans, by_hand)}".strip())
             try:
                 result, cups = self._run_round(plans, speed_mm_s)
                 _check_speed(result.speed_mm_s, earlier_mm_s, below_mm_s)
@@ -254,12 +254,12 @@ class TimingProof:
         )
 
 
-def _feeding(plans: Mapping[int, RoundPlan], by_hand: Sequence[int]) -> str:
+def _feeding(kind: str, plans: Mapping[int, RoundPlan], by_hand: Sequence[int]) -> str:
     gap_mm = max(plan.gap_mm for plan in plans.values())
     cups = f"Put an empty cup under the clean chute of {name_lanes(by_hand)}. " if by_hand else ""
     until = "you are asked to count" if by_hand else "the next instruction"
     return (
-        f"{cups}Feed plain kernels to {name_lanes(plans)}, one at a time, with uneven gaps of "
+        f"{cups}Feed {kind} kernels to {name_lanes(plans)}, one at a time, with uneven gaps of "
         f"{gap_mm:.0f} mm or more. Go on until {until}."
     )
 

@@ -14,7 +14,7 @@ SPEED_TOLERANCE = 0.1
 """A proof holds for speeds this much below its slowest and above its fastest."""
 GEOMETRY = (
     *("camera.address", "camera.exposure_us", "camera.frame_rate_hz", "camera.pixel_format"),
-    *("camera.delay_ms", "belt.lanes", "belt.view_mm", "belt.encoder_mm_per_count"),
+    *("camera.line_rate_hz", "camera.delay_ms", "belt.lanes", "belt.view_mm", "belt.encoder_mm_per_count"),
     *("gates.address", "gates.kind", "gates.distance_mm", "gates.travel_ms", "gates.zone_mm"),
     *("gates.slack_mm", "view.size_px", "view.direction"),
 )

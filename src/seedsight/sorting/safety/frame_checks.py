@@ -99,3 +99,16 @@ class EncoderOdometer:
                     f"the encoder shows {counted / (seen or 1):.0%} of the travel in the pictures",
                 )
         return None
+
+
+def follow_encoder(
+    watcher: BeltWatcher, encoder: Encoder | None, mm_per_count: float | None
+) -> EncoderOdometer | None:
+    """Make the watcher take the belt's travel from the encoder, if the rig has one."""
+    if not (encoder and mm_per_count):
+        return None
+    odometer = EncoderOdometer(
+        encoder, mm_per_count * watcher.px_per_mm, watcher.motion, watcher.picture.length_px
+    )
+    watcher.motion = odometer.motion
+    return odometer
