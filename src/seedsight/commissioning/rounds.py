@@ -32,7 +32,7 @@ PATIENCE_S = 60.0
 _LEAST_SHARE = 0.5
 _COASTING_ERROR = 0.03
 """Of the belt that ran with nothing in view. Sorting allows for far more."""
-_STILL_LENGTHS = 0.15
+_STILL_LENGTHS, _MOST_DRIFT_LENGTHS = 0.15, 0.25
 _SPEED_SPREAD = 0.15
 
 
@@ -58,6 +58,11 @@ class _LaneState:
     @property
     def full(self) -> bool:
         return len(self.openings) >= self.plan.kernels
+
+    @property
+    def usual_drift_px(self) -> float:
+        """All kernels seem to drift alike if the encoder and the picture differ a little in scale."""
+        return median(track.drift_px for track in self.judged) if len(self.judged) > 2 else 0.0
 
     @property
     def shut_mm(self) -> float:
@@ -174,7 +179,7 @@ class Round:
             near = sum(abs(self._place_mm(other) - place_mm) < state.plan.clear_mm for other in kernels)
             # Before the first frame, any kernel may have passed unseen.
             free_from_mm = max(due.front, state.shut_mm + 2 * swing_mm, state.plan.gap_mm - self._view_mm)
-            if near == 1 and self._lies_still(track) and opening.front >= free_from_mm:
+            if near == 1 and self._lies_still(track, state) and opening.front >= free_from_mm:
                 return opening
         return None
 
@@ -184,10 +189,10 @@ class Round:
         in_view = [track for track in watcher.tracker.tracks if watcher.picture.lane_at(track.y) == lane]
         return self._lanes[lane].judged + sorted(filter(_is_kernel, in_view), key=self._place_mm)
 
-    def _lies_still(self, track: Track) -> bool:
+    def _lies_still(self, track: Track, state: _LaneState) -> bool:
         kernel_px = self._watcher.picture.view.kernel_px
         lone = flaw(track, kernel_px) in (None, Reason.BARELY_SEEN)
-        return lone and abs(track.drift_px) < _STILL_LENGTHS * kernel_px
+        return lone and abs(track.drift_px) < _STILL_LENGTHS * kernel_px + abs(state.usual_drift_px)
 
     def _place_mm(self, track: Track) -> float:
         return (track.front_px + track.back_px) / 2 * self._mm_per_px
@@ -201,6 +206,14 @@ class Round:
             if seen > 2 and (gap_mm := np.median(np.diff(done.places_mm))) < 0.7 * plan.gap_mm:
                 raise SpoiltRoundError(
                     f"the kernels in lane {lane} were {gap_mm:.0f} mm apart, and need {plan.gap_mm:.0f} mm"
+                )
+            if (
+                abs(self._lanes[lane].usual_drift_px)
+                > _MOST_DRIFT_LENGTHS * self._watcher.picture.view.kernel_px
+            ):
+                raise SpoiltRoundError(
+                    f"the kernels in lane {lane} do not keep their place on the belt. They roll, or "
+                    "belt.view_mm and belt.encoder_mm_per_count do not agree"
                 )
             if tried < _LEAST_SHARE * plan.kernels:
                 raise SpoiltRoundError(

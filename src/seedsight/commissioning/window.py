@@ -16,7 +16,7 @@ from enum import StrEnum
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from seedsight.sorting.gates.rule import Span
+from seedsight.sorting.gates.rule import MAX_MARGIN_MM, Span
 
 MAX_SWEEPS, MAX_KEEP_CHECKS = 8, 4
 _FINEST_MM = 0.5
@@ -262,11 +262,14 @@ class WindowSearch:
         return self._round(Purpose.KEEP, opening)
 
     def _leak_check(self, middle_mm: float) -> RoundPlan:
-        """Each kernel stands for a reject that is as near to an opening as the gate rule allows."""
+        """Each kernel stands for a reject that is as near to an opening as the gate rule allows.
+
+        The opening is a long one, since a slow gate shuts latest when it has had time to open fully.
+        """
 
         def opening(kernel: Span, number: int, swing_mm: float) -> Span:
             front_mm, back_mm = np.add(kernel.widened(self._sizes.slack_mm + swing_mm / 2), middle_mm)
-            length_mm = self._sizes.kernel_mm + swing_mm
+            length_mm = self._sizes.kernel_mm + swing_mm + 2 * MAX_MARGIN_MM
             return Span(front_mm - length_mm, front_mm) if number % 2 else Span(back_mm, back_mm + length_mm)
 
         return self._round(Purpose.LEAK, opening)
@@ -278,6 +281,7 @@ class WindowSearch:
         range_mm: float = 0.0,
     ) -> RoundPlan:
         clear_mm = 2 * self._sizes.opening_mm + self._sizes.kernel_mm + self._sizes.slack_mm
+        clear_mm += 2 * MAX_MARGIN_MM * (purpose is Purpose.LEAK)
         return RoundPlan(
             purpose=purpose,
             kernels=self._kernels_for(purpose),
