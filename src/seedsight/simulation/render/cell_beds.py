@@ -19,8 +19,8 @@ def render_bed(
     else:
         damp = rng.lognormal(0, 0.25 * rng.random(), (*shape, 1)) * rng.lognormal(0, 0.02, (*shape, 3))
         canvas = soil * cv2.resize(damp.astype(np.float32), (width, height), interpolation=cv2.INTER_NEAREST)
-        if rng.random() < 0.35:
-            _scatter_perlite(rng, canvas, cell_px / cell_mm)
+        if rng.random() < 0.38:
+            _scatter_perlite(rng, canvas, cell_px, cell_mm)
     if algae:
         add_algae(rng, canvas, cell_px / cell_mm)
     depth = rng.uniform(0, 0.75) * (sheet or rng.random() < 0.5)
@@ -31,9 +31,12 @@ def render_bed(
     return canvas, 0.6 if sheet else _add_walls(rng, canvas, cell_px)
 
 
-def _scatter_perlite(rng: np.random.Generator, canvas: np.ndarray, px_per_mm: float) -> None:
-    """Worn grains, as round as seeds, that differ from them in being rough, grey and of many sizes."""
-    white = hsv(rng.choice([0.07, 0.6]), rng.uniform(0, 0.1), rng.uniform(0.7, 1))
+def _scatter_perlite(rng: np.random.Generator, canvas: np.ndarray, cell_px: int, cell_mm: float) -> None:
+    """Worn grains, as round as seeds, that differ from them in being rough, grey and of many sizes.
+
+    Some cells get many and some few. Being light, they roll to the walls, and lie against each other.
+    """
+    white = hsv(rng.choice([0.07, 0.6]), rng.uniform(0, 0.14), rng.uniform(0.55, 1.05))
     look = SeedLook(
         colour=white,
         crown_colour=white,
@@ -42,19 +45,27 @@ def _scatter_perlite(rng: np.random.Generator, canvas: np.ndarray, px_per_mm: fl
         squareness=2.3,
         markings=0,
         edge_shade=rng.uniform(0.1, 0.45),
-        mottling=0.1,
-        wrinkles=rng.uniform(0.03, 0.12),
+        mottling=rng.uniform(0.04, 0.12),
+        wrinkles=rng.uniform(0.01, 0.12),
         gloss=0,
-        variety=2,
+        variety=rng.uniform(1.5, 3.5),
     )
-    usual_px = rng.uniform(2.8, 5) * px_per_mm
-    grains = [render_seed(rng, look, usual_px * rng.uniform(0.55, 1.55)) for _ in range(10)]
-    for _ in range(int(rng.uniform(0.1, 0.5) * canvas[..., 0].size / (10 * px_per_mm) ** 2)):
-        grain = grains[rng.integers(len(grains))]
-        grey = grain.colour.mean(axis=2, keepdims=True) * (white / white.mean()) * rng.uniform(0.7, 1.1)
-        turns = int(rng.integers(4))
-        x, y = rng.uniform(0, canvas.shape[1::-1])
-        paste(canvas, Sprite(np.rot90(grey, turns), np.rot90(grain.alpha, turns)), x, y, shadow=0.5)
+    usual_px = rng.uniform(2.8, 5.4) * cell_px / cell_mm
+    grains = [render_seed(rng, look, usual_px * size) for size in np.geomspace(0.5, 1.55, 10)]
+    usual_count, outwards = rng.uniform(0.08, 0.6) * (cell_mm / 10) ** 2, rng.uniform(0.35, 1)
+    for row, column in np.ndindex(len(canvas) // cell_px, canvas.shape[1] // cell_px):
+        place = np.zeros(2)
+        for number in range(rng.poisson(usual_count * rng.gamma(2, 0.5))):
+            if number and rng.random() < 0.3:
+                place += rng.normal(0, 0.7 * usual_px, 2)
+            else:
+                place = rng.uniform(-1, 1, 2)
+                place *= 0.4 * cell_px * np.abs(place).max() ** (outwards - 1)
+            grain = grains[rng.integers(len(grains))]
+            grey = grain.colour.mean(axis=2, keepdims=True) * (white / white.mean()) * rng.uniform(0.6, 1.1)
+            turns = int(rng.integers(4))
+            x, y = (np.array([column, row]) + 0.5) * cell_px + place
+            paste(canvas, Sprite(np.rot90(grey, turns), np.rot90(grain.alpha, turns)), x, y, shadow=0.5)
 
 
 def _sponge(rng: np.random.Generator, height: int, width: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from seedsight.simulation.render.seeds import hsv, overlap, smooth_noise
 
+_MEDIA = {"soil": 0.22, "perlite": 0.29, "vermiculite": 0.09, "clods": 0.14, "peat": 0.22, "coir": 0.04}
 _CORNERS = 8
 _LARGEST_PX_PER_MM = 5.0
 
@@ -35,6 +36,8 @@ class SoilLook:
     shading: float
     """How dark the gaps between particles are, 0 to 1."""
     roughness: float
+    rounding: float = 0
+    """0 for flat flakes, and 1 for particles that are as high as they are wide."""
 
 
 def random_soil(rng: np.random.Generator) -> SoilLook:
@@ -68,14 +71,29 @@ def random_soil(rng: np.random.Generator) -> SoilLook:
 
 
 def random_medium(rng: np.random.Generator) -> SoilLook:
-    """Any soil, or one that is mostly perlite, vermiculite, fine peat or coir."""
+    """Any soil, or one that is mostly perlite, vermiculite, dry clods, fine peat or coir."""
     soil = random_soil(rng)
     if soil.colour.max() > 0.5:  # most media are dark
         soil = random_soil(rng)
     clods, *rest = soil.ingredients
-    kind = rng.choice(["soil", "perlite", "vermiculite", "peat", "coir"], p=(0.32, 0.28, 0.1, 0.25, 0.05))
+    kind = rng.choice(list(_MEDIA), p=list(_MEDIA.values()))
     value = float(soil.colour.max())
-    if kind == "perlite":
+    if kind in ("perlite", "vermiculite") and rng.random() < 0.6:  # in fine peat
+        clods = replace(
+            clods, per_cm2=32, length_mm=rng.uniform(1.1, 1.9), colour_spread=rng.uniform(0.2, 0.4)
+        )
+    if kind == "clods":
+        colour = hsv(rng.normal(0.08, 0.03), rng.uniform(0.05, 0.35), rng.uniform(0.3, 0.85))
+        spread = rng.uniform(0.03, 0.12)
+        clods = replace(clods, colour=colour, colour_spread=spread)
+        rest = [
+            Particles(
+                colour * rng.uniform(1, 1.15), rng.uniform(0.3, 2), rng.uniform(3, 6), 0.8, 1.5, spread
+            ),
+            Particles(colour * rng.uniform(1, 1.4), rng.uniform(0, 0.8), rng.uniform(5, 14), 0.07, 2, 0.15),
+        ]
+        soil = replace(soil, colour=colour, roughness=rng.uniform(0.02, 0.09))
+    elif kind == "perlite":
         white = hsv(rng.choice([0.07, 0.12, 0.62]), rng.uniform(0, 0.16), rng.uniform(max(value, 0.6), 1.15))
         rest += [Particles(white, 0.2 * 6 ** rng.random(), rng.uniform(2, 4.5), 0.75, 1.6, 0.16)]
         rest += [Particles(white, rng.uniform(0, 5), rng.uniform(2.5, 4.5), 0.75, 1.6, 0.22, patchy=True)]
@@ -90,7 +108,12 @@ def random_medium(rng: np.random.Generator) -> SoilLook:
         rest = [replace(part, colour=part.colour * (colour.max() / value) ** 0.7) for part in rest[2:]]
         clods = Particles(colour, 25, rng.uniform(1.2, 2), rng.uniform(0.4, 0.8), 0, rng.uniform(0.1, 0.4))
         soil = replace(soil, colour=colour, roughness=rng.uniform(0.08, 0.3))
-    return replace(soil, ingredients=(clods, *rest))
+    if rng.random() < 0.4:  # splinters and husks, with as much colour as a seed
+        rust = hsv(
+            rng.uniform(0.04, 0.12), rng.uniform(0.35, 0.7), min(1, soil.colour.max() * rng.uniform(1, 2))
+        )
+        rest += [Particles(rust, rng.uniform(0.02, 0.2), rng.uniform(2, 6), rng.uniform(0.12, 0.4), 2, 0.2)]
+    return replace(soil, ingredients=(clods, *rest), rounding=rng.uniform(0.1, 1))
 
 
 def add_algae(rng: np.random.Generator, canvas: np.ndarray, px_per_mm: float) -> None:
@@ -118,7 +141,7 @@ def render_soil(
     relief_mm = cv2.GaussianBlur(relief_mm, (0, 0), 0.2 * drawn_px_per_mm)
     above_mm = relief_mm - cv2.GaussianBlur(relief_mm, (0, 0), 0.9 * drawn_px_per_mm)
     light = 1 + look.shading * np.clip(1.1 * above_mm + 0.1, -0.95, 0.2)
-    lamp = rng.normal(0, 0.035 * drawn_px_per_mm, (1, 2)) * [[1], [0], [-1]]
+    lamp = rng.normal(0, 0.035 * (1 + 1.5 * look.rounding) * drawn_px_per_mm, (1, 2)) * [[1], [0], [-1]]
     slope = cv2.filter2D(relief_mm, -1, lamp[:, :1]) + cv2.filter2D(relief_mm, -1, lamp[:, 1:].T)
     light *= 1 + slope.clip(-0.4, 0.3)
     light *= 1 + look.roughness * smooth_noise(rng, shape[0], shape[1], max(1.5, 0.6 * drawn_px_per_mm))
@@ -143,8 +166,9 @@ def _heap(
     radii_px = radii_px * rng.uniform(0.78, 1.15, angles.shape)
     widths = (width_share * rng.uniform(0.7, 1.3, total))[:, None]
     outlines = radii_px * (np.cos(angles) + 1j * widths * np.sin(angles))
-    outlines *= np.exp(2j * np.pi * rng.random((total, 1)))
-    outlines += rng.uniform(0, shape[1], (total, 1)) + 1j * rng.uniform(0, shape[0], (total, 1))
+    turns = np.exp(2j * np.pi * rng.random((total, 1)))
+    centres = rng.uniform(0, shape[1], (total, 1)) + 1j * rng.uniform(0, shape[0], (total, 1))
+    outlines = centres + turns * outlines
     polygons = np.rint(16 * np.stack([outlines.real, outlines.imag], axis=-1)).astype(np.int32)
 
     heights_mm = lift_mm + rng.uniform(0.3, 2, total)
@@ -157,7 +181,27 @@ def _heap(
     colours = traits_each[:, 4:] * np.reshape(rng.lognormal(0, spread), (-1, 1))
     colours *= 1 + np.outer(rng.normal(0, 0.25 * spread), [1, 0, -1.3]) + rng.normal(0, 0.012, (total, 3))
     colours = np.vstack([colours, 0.8 * look.colour]).astype(np.float32)
-    return colours.take(owner, axis=0), np.append(heights_mm, 0).astype(np.float32).take(owner)
+    relief_mm = np.append(heights_mm, 0).astype(np.float32).take(owner)
+    if look.rounding:
+        relief_mm += (
+            look.rounding / px_per_mm * _domes_px(owner, centres, turns, radii_px.mean(axis=1), widths)
+        )
+    return colours.take(owner, axis=0), relief_mm
+
+
+def _domes_px(
+    owner: np.ndarray, centres: np.ndarray, turns: np.ndarray, radii_px: np.ndarray, widths: np.ndarray
+) -> np.ndarray:
+    """How far each pixel's particle bulges there. One owner past the last stands for the flat ground."""
+
+    def at_pixels(values: np.ndarray, dtype: type) -> np.ndarray:
+        return np.append(values, 1e-3).astype(dtype).take(owner)
+
+    rows, columns = (np.arange(side, dtype=np.float32) for side in owner.shape)
+    place = columns + 1j * rows[:, None] - at_pixels(centres, np.complex64)
+    place *= at_pixels(turns.conj().ravel() / radii_px, np.complex64)
+    out = place.real**2 + (place.imag / at_pixels(widths, np.float32)) ** 2
+    return at_pixels(radii_px * widths.ravel(), np.float32) * (0.5 - 0.7 * np.minimum(out, 1.2))
 
 
 def press_hole(canvas: np.ndarray, x: float, y: float, radius_px: float, depth: float) -> None:

@@ -30,6 +30,8 @@ class KernelLot:
     """The share of its brightness that a kernel may lose, to dust or the shade of its hole."""
     on_edge_share: float = 0
     """The share of the seeds that stand on their edge, and so look thin."""
+    blotches: float = 0
+    """How strongly darker patches and bands, which can make one seed look like two, cross a seed."""
 
 
 def random_kernels(rng: np.random.Generator, kind: str | None = None) -> KernelLot:
@@ -59,7 +61,7 @@ def random_seeds(rng: np.random.Generator, kind: str) -> KernelLot:
     dark = hsv(rng.uniform(-0.02, 0.09), rng.uniform(0.15, 0.75), rng.uniform(0.08, 0.45))
     dyed = hsv(rng.normal(rng.choice((*_DYE_HUES, 0.16)), 0.03), rng.uniform(0.35, 0.9), rng.uniform(0.5, 1))
     shares, width_share, squareness, on_edge_share = {
-        "flat": ((0.78, 0.02, 0.04, 0.16), rng.uniform(0.72, 0.98), 2.1, 0.2),
+        "flat": ((0.78, 0.02, 0.04, 0.16), rng.uniform(0.72, 0.98), 2.1, 0.25),
         "long": ((0.25, 0.5, 0.1, 0.15), rng.uniform(0.28, 0.58), rng.uniform(1.5, 2.1), 0.12),
         "round": ((0.3, 0.1, 0.35, 0.25), rng.uniform(0.75, 1), 2, 0),
         "pelleted": ((0.1, 0.3, 0, 0.6), rng.uniform(0.85, 1), 2, 0),
@@ -79,7 +81,7 @@ def random_seeds(rng: np.random.Generator, kind: str) -> KernelLot:
         gloss=0.4 * rng.random() ** 2,
         variety=rng.uniform(0.2, 0.5) if domed else rng.uniform(0.4, 1.2),
     )
-    return KernelLot(look, rng.uniform(0.05, 0.35) * min(1, colour.max()), on_edge_share)
+    return KernelLot(look, rng.uniform(0.05, 0.35 if domed else 0.5) * min(1, colour.max()), on_edge_share)
 
 
 def sow(
@@ -98,6 +100,10 @@ def sow(
         look, visible_share = replace(look, width_share=thin), 1
     sprite = render_seed(rng, look, length_px)
     colour, alpha = sprite.colour * (1 - lot.dimming * rng.random() ** 1.5), sprite.alpha
+    if lot.blotches:
+        patches = smooth_noise(rng, len(alpha), len(alpha), length_px * rng.uniform(0.35, 0.8)).clip(0, 1)
+        deeper = 1.35 - look.colour / look.colour.max()  # a darker patch has a stronger colour
+        colour = colour * (1 - lot.blotches * rng.random() * patches[..., None] * deeper).clip(0)
     if visible_share < 1:
         alpha = alpha * _uncovered(rng, alpha, visible_share)
     if rng.random() < 0.3:
