@@ -95,7 +95,7 @@ def ears(args):
 def trays(args):
     train, test = args.shared / "data/trays/train", args.shared / "data/trays/test"
     data = train, "--val", train / "sowing-a", "--test", test, "--job", "tray"
-    main = ["centres-tray", "cells", *CLASSIFIERS]
+    main = ["centres-lot", "cells", *CLASSIFIERS]
     failures = compare(args, "trays-long", data, main, 2500, points=4)
     return failures + compare(args, "trays-short", data, main + OTHER_CLASSIFIERS, 300)
 

@@ -1,9 +1,10 @@
 """Score `seedsight tray` on the real photos, through the command line and the outside scorer.
 
-    python benchmarks/trays.py [../shared] [--only shipped|trays|seedlings] [--keep FOLDER]
+    python benchmarks/trays.py [../shared] [--only shipped|trays|few|seedlings] [--keep FOLDER]
 
 `shipped` scores the shipped model on every set. `trays` and `seedlings` each
-teach a model for five minutes first.
+teach a model for five minutes first. `few` teaches from three photos for two
+minutes, with three choices of photos and three seeds.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pathlib import Path
 import cv2
 
 SEEDSIGHT = [sys.executable, "-m", "seedsight"]
+FEW_PHOTOS = [("a-11", "d-57", "e-103"), ("a-59", "b-100", "d-101"), ("a-67", "c-16", "d-95")]
 
 
 def score(shared, scorer, photos, *options):
@@ -41,18 +43,30 @@ def score_shipped(shared, scratch):
         )
 
 
-def teach_and_score(shared, name, folder, minutes):
-    model, started_s = folder / f"{name}.onnx", time.monotonic()
-    options = ["--job", "tray", "--out", model, "--minutes", str(minutes)]
-    subprocess.run([*SEEDSIGHT, "train", shared / "data" / name / "train", *options], check=True)
-    print(f"{name}: taught in {time.monotonic() - started_s:.0f} s")
-    return score(shared, name, shared / "data" / name / "test", "--model", model)
+def teach_and_score(shared, name, photos, model, minutes, seed=0):
+    started_s = time.monotonic()
+    options = ["--job", "tray", "--out", model, "--minutes", str(minutes), "--seed", str(seed)]
+    subprocess.run([*SEEDSIGHT, "train", photos, *options], check=True)
+    print(f"{model.stem}: taught in {time.monotonic() - started_s:.0f} s")
+    print(
+        f"{model.stem}:", score(shared, name, shared / "data" / name / "test", "--model", model), flush=True
+    )
+
+
+def teach_from_few(shared, scratch, kept):
+    for seed, names in enumerate(FEW_PHOTOS):
+        photos = scratch / "+".join(names)
+        photos.mkdir()
+        for name in names:
+            for path in (shared / "data/trays/train").glob(f"*/sowing-{name}.*"):
+                shutil.copyfile(path, photos / path.name)
+        teach_and_score(shared, "trays", photos, kept / f"{photos.name}.onnx", 2, seed)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
-    parser.add_argument("--only", choices=["shipped", "trays", "seedlings"])
+    parser.add_argument("--only", choices=["shipped", "trays", "few", "seedlings"])
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--keep", type=Path, help="a folder for the taught models")
     arguments = parser.parse_args()
@@ -60,12 +74,13 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.only in (None, "shipped"):
             score_shipped(shared, Path(scratch))
+        kept = arguments.keep or Path(scratch)
+        if arguments.only in (None, "few"):
+            teach_from_few(shared, Path(scratch), kept)
         for name in ("trays", "seedlings"):
             if arguments.only in (None, name):
-                print(
-                    f"{name}:",
-                    teach_and_score(shared, name, arguments.keep or Path(scratch), arguments.minutes),
-                )
+                photos = shared / "data" / name / "train"
+                teach_and_score(shared, name, photos, kept / f"{name}.onnx", arguments.minutes)
 
 
 if __name__ == "__main__":

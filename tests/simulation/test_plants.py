@@ -1,9 +1,7 @@
-from itertools import islice
-
 import numpy as np
 import pytest
 
-from seedsight.simulation.render.cell_scenes import cell_scenes_without_end
+from seedsight.simulation.render.cell_scenes import render_scenes
 from seedsight.simulation.render.plants import PLANT_KINDS, grow, random_plants
 
 
@@ -19,7 +17,8 @@ def test_a_plant_covers_its_heart_and_stays_near_it(kind):
 
 
 def test_every_seed_and_stem_of_a_tray_scene_lies_in_it():
-    scenes = list(islice(cell_scenes_without_end(np.random.default_rng(0)), 9))
+    rng = np.random.default_rng(0)
+    scenes = [scene for _ in range(3) for scene in render_scenes(rng, 3)]
     boxes = np.vstack([scene.boxes for scene in scenes])
     assert {scene.pixels.shape for scene in scenes} == {(288, 288, 3)}
     assert len(boxes) > 40

@@ -8,9 +8,7 @@ from seedsight.training.tasks import shipped_tray
 from seedsight.trays.inspection import TrayInspector
 
 
-def test_an_interrupted_training_of_the_shipped_weights_carries_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(shipped_tray, "_FEWEST_KEPT", 3)
-
+def test_an_interrupted_training_of_the_shipped_weights_carries_on(tmp_path):
     def train(settings):  # starting from the shipped file saves tracing its graph
         settings = replace(settings, start_from=read_model(shipped_path("tray")))
         return shipped_tray.train_shipped_tray(settings, validation_scenes=2)

@@ -16,7 +16,7 @@ from seedsight.media.photos import write_picture
 from seedsight.simulation.render.tray_body import random_tray
 from seedsight.simulation.trays import render_tray
 from seedsight.training.config import TrainingConfig
-from seedsight.training.tasks.counted_cells import CellCrops
+from seedsight.training.data.transplanting import CellCrops
 from seedsight.training.teach import teach
 from seedsight.trays.inspection import TrayInspector
 from seedsight.trays.labels import read_tray_labels
@@ -54,12 +54,22 @@ def seedlings():
 def test_seed_boxes_teach_a_counter_also_from_photos_with_no_grid(seed_boxes, tmp_path):
     notes = []
     info = teach(TrainingConfig(seed_boxes, "tray", tmp_path / "m.onnx", steps=6, on_note=notes.append)).info
-    assert (info.output, info.tray_cells, info.provenance.training_pictures) == ("centres", 32, 4)
+    assert (info.network, info.provenance.training_pictures) == ("centres-lot", 4)
     assert any("no clear grid" in note and "corner.png" in note for note in notes)
     assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
     scores = score_trays(TrayInspector.load(tmp_path / "m.onnx"), read_tray_labels(seed_boxes))
     assert scores.figures["empty_or_not"] > 0.9
     assert len(scores.problems) == 1
+
+
+def test_a_training_begun_with_the_usual_network_of_0_3_0_ends_with_it(seed_boxes, tmp_path):
+    def stop(progress):
+        raise KeyboardInterrupt
+
+    config = TrainingConfig(seed_boxes, "tray", tmp_path / "m.onnx", steps=2)
+    with pytest.raises(KeyboardInterrupt):
+        teach(replace(config, network="centres-tray", on_progress=stop))
+    assert teach(config).info.network == "centres-tray"
 
 
 def test_an_interrupted_second_stage_resumes(seed_boxes, tmp_path):

@@ -141,6 +141,7 @@ def test_the_shipped_model_on_real_kernels(inspector, shared):
     figures = score_trays(inspector, read_tray_labels(shared / "data/maize-trays")).figures
     assert figures["cells"] == 288
     assert figures["empty_or_not"] >= 0.99
+    assert figures["state_right"] >= 0.96
     assert figures["unsure"] <= 0.02
 
 

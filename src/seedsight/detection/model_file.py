@@ -18,7 +18,7 @@ from seedsight.errors import InputError
 
 FORMAT_VERSION = 3
 """Version 2 adds `fixed_size`, and lets a classifier have a `cell_px`. Version 3 adds `cell_px_range`,
-`class_seeds`, `look_range`, `needs_colour` and `compare_seeds`. Each reads earlier ones as they are."""
+`class_seeds`, `look_range` and `needs_colour`. Each reads earlier ones as they are."""
 METADATA_KEY = "seedsight"
 CHECKSUM_KEY = "seedsight_sha256"
 """An entry of its own, so that releases which do not know it still open the file."""
@@ -79,8 +79,6 @@ class ModelInfo(BaseModel):
     """For a taught tray model: how the trays that it learnt from look; see `trays.doubt.tray_look`."""
     needs_colour: bool = False
     """A tray model that is too often wrong without colour, so that a grey photo is in doubt."""
-    compare_seeds: bool = False
-    """A tray detector whose scores go through `trays.clear_seeds`, as all do before version 3."""
     threshold: float = Field(default=0.5, gt=0, lt=1)
     class_offsets: tuple[Annotated[float, Field(ge=-10, le=10)], ...] = ()
     """Added to the log odds of each class's scores, so that one threshold suits them all."""

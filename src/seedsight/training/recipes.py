@@ -10,7 +10,7 @@ from seedsight.detection.model_file import ModelInfo
 from seedsight.detection.preprocessing import Preprocessing
 from seedsight.errors import InputError
 from seedsight.training.data.augmentation import RandomCrops
-from seedsight.training.data.tray_augmentation import SoilCrops, vary_cell
+from seedsight.training.data.tray_augmentation import vary_cell
 from seedsight.training.networks.cells import CellNetwork
 from seedsight.training.networks.centres import CentreNetwork
 from seedsight.training.networks.lot import TRAY_WIDTHS, LotNetwork
@@ -44,16 +44,14 @@ RECIPES = {
         _centres(*TRAY_WIDTHS),
         "centres",
         Preprocessing(size_px=14, gamma=0.75),
-        SoilCrops(),
-        batch_size=12,
+        batch_size=5,
         batches_at_once=2,
     ),
     "centres-lot": Recipe(
         lambda info: LotNetwork(len(info.classes), info.preprocessing.size_px),
         "centres",
         Preprocessing(size_px=14, gamma=0.75, multiple_px=32),
-        SoilCrops(),
-        batch_size=12,
+        batch_size=5,
         batches_at_once=2,
     ),
     "cells": Recipe(

@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from seedsight.detection.detections import Detections
 from seedsight.detection.detector import Detector
 from seedsight.detection.model_file import ModelInfo
-from seedsight.trays.clear_seeds import compared_scores, compares_seeds
+from seedsight.trays.older_models import compared_scores, compares_seeds
 from seedsight.trays.views import cut_cells
 
+PAIR = "pair"
+"""A model's class for two small seeds that touch, and so share one peak."""
 _FAINTEST = 0.03
 _SECOND_LOOK = (0.28, 0.7)
 _SECOND_LOOK_CELLS = 32
@@ -59,7 +62,7 @@ def _look(detector: Detector, levelled: np.ndarray, cell_px: int) -> SeedCandida
     """Look at the whole tray once. A `mirrored` model then sees mirror images of the unclear cells."""
     size_px = detector.info.preprocessing.size_px
     shape = np.floor_divide(levelled.shape[1::-1], cell_px)
-    found = detector.single_view().detect(levelled, seed_px=size_px, threshold=_FAINTEST)
+    found = split_pairs(detector.single_view().detect(levelled, seed_px=size_px, threshold=_FAINTEST))
     boxes, scores = found.boxes / cell_px, found.scores
     cells = np.floor(boxes[:, :2]).clip(0, shape - 1).astype(int) @ (1, shape[0])
     unclear = np.unique(cells[(scores > _SECOND_LOOK[0]) & (scores < _SECOND_LOOK[1])])
@@ -80,14 +83,25 @@ def _look(detector: Detector, levelled: np.ndarray, cell_px: int) -> SeedCandida
     return SeedCandidates(boxes, scores, cells, shape.prod())
 
 
+def split_pairs(found: Detections) -> Detections:
+    """What a tray model found, as single seeds: each pair is cut in two across its longer side."""
+    pairs = np.array(found.classes)[found.class_ids] == PAIR
+    centres, sides = np.hsplit(found.boxes[pairs], 2)
+    steps = sides * np.eye(2)[sides.argmax(axis=1)] / 4
+    halves = [np.hstack([centres + way * steps, sides - 2 * steps]) for way in (-1, 1)]
+    scores = np.concatenate([found.scores[~pairs], *[found.scores[pairs]] * 2])
+    boxes = np.vstack([found.boxes[~pairs], *halves])
+    return replace(found, boxes=boxes, scores=scores, class_ids=np.zeros(len(boxes), int))
+
+
 def count_seeds(candidates: SeedCandidates, info: ModelInfo, target: int = 1) -> Verdicts:
     """Count each cell's seeds. A cell is unsure when the seed that would meet the target is in the band."""
     low, high = info.doubt or (info.threshold, info.threshold)
     needed = np.full(len(candidates.scores), info.threshold)
-    if compares_seeds(info):
-        needed[candidates.ranks < target] = (low + high) / 2
-    else:
-        high = max(high, info.threshold)  # a seed too faint to count must not leave its cell surely empty
+    # Up to the target, the band decides: a seed too faint to count must not leave its cell surely empty.
+    needed[candidates.ranks < target] = (
+        (low + high) / 2 if compares_seeds(info) else min(high, info.threshold)
+    )
     counted = candidates.scores >= needed
     seeds = np.bincount(candidates.cells[counted], minlength=candidates.cell_count)
     deciding = candidates.score_at(target - 1)

@@ -1,6 +1,6 @@
 """Small patches of tray, seen square on, from which the shipped tray model learns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -19,11 +19,13 @@ from seedsight.trays.views import level_cells
 
 SCENE_CELLS, SCENE_CELL_PX = 3, 96
 """A scene is this many cells along each side, each of this many pixels."""
-_CROPS = {"plants": 0.43, "maize": 0.2, "flat": 0.2, "long": 0.09, "round": 0.04, "pelleted": 0.04}
-_GREY_SHARES = {"maize": 0.38, "plants": 0.05, "long": 0.05}
+_CROPS = {"plants": 0.42, "maize": 0.24, "flat": 0.2, "long": 0.08, "round": 0.03, "pelleted": 0.03}
+_GREY_SHARES = {"maize": 0.55, "plants": 0.08, "long": 0.2}
 _FURTHEST = 0.43
 """How far a seed or a stem may be from the middle of its cell, in cells."""
 _TOLD_BY_SHAPE_MM = 7
+_SMALL_SEED_PX = 13
+"""Seeds shorter than this are thin enough to lie partly on each other."""
 _LUMA = np.array([0.3, 0.59, 0.11])
 _Look = TypeVar("_Look")
 
@@ -46,25 +48,23 @@ def render_cells(
     return Scene(_photograph(rng, canvas, length_px), boxes, np.zeros(len(boxes), int))
 
 
-def cell_scenes_without_end(rng: np.random.Generator) -> Iterator[Scene]:
-    """Patches of any crop, as seed or as plants, as the shipped model sees them."""
-    side_px = SCENE_CELLS * SCENE_CELL_PX
-    while True:
-        cell_mm = rng.uniform(25, 52)
-        soil = render_soil(rng, random_medium(rng), side_px, side_px, SCENE_CELL_PX / cell_mm)
-        for _ in range(3):  # soil takes longer to draw than all the rest
-            yield _render_scene(rng, np.roll(soil, SCENE_CELL_PX * rng.integers(3, size=2), (0, 1)), cell_mm)
+def render_scenes(rng: np.random.Generator, count: int) -> list[Scene]:
+    """Patches of any crop, as the shipped model sees them. They share one soil, which is slow to draw."""
+    side_px, cell_mm = SCENE_CELLS * SCENE_CELL_PX, rng.triangular(23, 44, 54)
+    soil = render_soil(rng, random_medium(rng), side_px, side_px, SCENE_CELL_PX / cell_mm)
+    shifts = SCENE_CELL_PX * rng.integers(SCENE_CELLS, size=(count, 2))
+    return [_render_scene(rng, np.roll(soil, shift, (0, 1)), cell_mm) for shift in shifts]
 
 
 def _render_scene(rng: np.random.Generator, soil: np.ndarray, cell_mm: float) -> Scene:
     crop = str(rng.choice(list(_CROPS), p=list(_CROPS.values())))
-    plants, grey = crop == "plants", rng.random() < _GREY_SHARES.get(crop, 0.01)
+    plants, grey = crop == "plants", rng.random() < _GREY_SHARES.get(crop, 0.03)
     shape = SCENE_CELLS, SCENE_CELLS
     if plants and rng.random() < 0.6:  # watered
         soil = soil * np.float32(min(1, rng.uniform(0.1, 0.25) / soil.mean()))
     canvas, opening = render_bed(rng, soil, SCENE_CELL_PX, cell_mm, algae=rng.random() < 0.03 + 0.37 * plants)
     # Without many unsown scenes, a network that sees no seed would take the likeliest crumbs for the lot.
-    empty_share = rng.choice([1, 0.8, rng.uniform(0.08, 0.45)], p=(0.14, 0.04, 0.82))
+    empty_share = rng.choice([1, 0.8, rng.uniform(0.08, 0.45)], p=(0.12, 0.03, 0.85))
     extras = rng.poisson((0.2 if plants else 0.8) * rng.random(), shape)
     counts = (rng.random(shape) > empty_share) * (1 + extras.clip(0, 3))
     # A few cells hold something else: a seed of another lot, or one that has not sprouted.
@@ -75,7 +75,7 @@ def _render_scene(rng: np.random.Generator, soil: np.ndarray, cell_mm: float) ->
         boxes, detail_px = _plant_cells(rng, canvas, counts - odd, opening, grey)
     else:
         boxes, detail_px = _sow_crop(rng, canvas, counts - odd, opening, crop, cell_mm, grey)
-    pixels = _photograph(rng, canvas, detail_px)
+    pixels = _photograph(rng, canvas, detail_px / (2 if grey else 1))  # in grey, texture must tell
     if grey:
         pixels = as_rgb(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
     boxes = np.vstack([boxes, odd_boxes])
@@ -95,12 +95,15 @@ def _sow_crop(
     if crop == "maize":
         # A kernel is large enough to be told by its smooth face. In grey, a corner of one is only a crumb.
         draw, length_mm = partial(random_kernels, rng), rng.uniform(7, 12.5)
-        visible, contrast = ((0.5, 2.4), 0.08) if grey else ((0.2, 2), 0.25)
+        visible, contrast = ((0.45, 2.4), 0.06) if grey else ((0.2, 2), 0.25)
     else:
         draw, length_mm = partial(random_seeds, rng, crop), rng.uniform(*SEED_KINDS[crop])
         visible, contrast = (0.6, 3), 0.25
     by_colour = length_mm < _TOLD_BY_SHAPE_MM
     lot = _visible(draw, lambda lot: lot.look.colour, canvas, grey, contrast, by_colour=by_colour)
+    if lot is None:
+        return np.zeros((0, 4)), length_mm * SCENE_CELL_PX / cell_mm
+    lot = replace(lot, blotches=rng.random() ** (1 if crop == "maize" else 3))
     length_px = max(6, length_mm * SCENE_CELL_PX / cell_mm)
     return _sow_cells(rng, canvas, seeds, opening, lot, length_px, visible), length_px
 
@@ -113,8 +116,8 @@ def _visible(
     contrast: float,
     *,
     by_colour: bool,
-) -> _Look:
-    """A look that stands out from the medium. One that cannot be seen would teach the network to guess.
+) -> _Look | None:
+    """A look that stands out from the medium, or None. An unseen crop would teach the network to guess.
 
     A crop that can be told only `by_colour` must also differ from nearly all of the medium's grit.
     """
@@ -129,8 +132,8 @@ def _visible(
         # Soil is full of shadows, so a dark thing is harder to see in it than a bright one.
         clear = max(brighter, -0.7 * brighter, 0 if grey else np.ptp(colour - medium)) > contrast
         if clear and not (by_colour and alike.mean() > 0.012):
-            break
-    return look
+            return look
+    return None
 
 
 def _sow_cells(
@@ -144,10 +147,10 @@ def _sow_cells(
 ) -> np.ndarray:
     cell_px = len(canvas) // len(seeds)
     reach_px = max(0.1 * cell_px, min(opening / 2, _FURTHEST) * cell_px - 0.35 * length_px)
-    scatter = rng.uniform(0.2, 0.6)
+    scatter = rng.uniform(0.12, 0.55)
     boxes = []
     for (row, column), count in np.ndenumerate(seeds):
-        for place in _places(rng, count, length_px, reach_px, scatter):
+        for place in _places(rng, count, length_px, reach_px, scatter, touching_share=0.5):
             x, y = (np.array([column, row]) + 0.5) * cell_px + place
             share = min(1, rng.uniform(*visible))
             boxes.append(sow(rng, canvas, lot, x, y, length_px * rng.uniform(0.84, 1.16), share))
@@ -162,6 +165,8 @@ def _plant_cells(
     look = _visible(
         partial(random_plants, rng), lambda look: look.colour, canvas, grey, 0.24, by_colour=False
     )
+    if look is None:
+        return np.zeros((0, 4)), SCENE_CELL_PX / 4
     least, most = USUAL_REACH[look.kind]
     usual_px = SCENE_CELL_PX * least * (most / least) ** rng.random() ** 1.3
     room_px, scatter = min(opening / 2 - 0.03, _FURTHEST) * SCENE_CELL_PX, rng.uniform(0.2, 0.6)
@@ -170,7 +175,7 @@ def _plant_cells(
     places = [
         (np.array([column, row]) - 0.5) * SCENE_CELL_PX + place
         for (row, column), count in np.ndenumerate(around)
-        for place in _places(rng, count, min(1.3 * usual_px, 0.4 * SCENE_CELL_PX), room_px, scatter)
+        for place in _places(rng, count, min(1.5 * usual_px, 0.45 * SCENE_CELL_PX), room_px, scatter, 0.3)
     ]
     hearts = np.reshape(places, (-1, 2))
     reach_px = usual_px * rng.lognormal(0, rng.uniform(0.08, 0.25), len(hearts))
@@ -184,20 +189,26 @@ def _plant_cells(
 
 
 def _places(
-    rng: np.random.Generator, count: int, length_px: float, reach_px: float, scatter: float
+    rng: np.random.Generator,
+    count: int,
+    length_px: float,
+    reach_px: float,
+    scatter: float,
+    touching_share: float,
 ) -> list[np.ndarray]:
     """Where the seeds of a cell lie, from its middle. Many of the later ones touch the one before."""
     places: list[np.ndarray] = []
+    closest = 0.55 if length_px < _SMALL_SEED_PX else 0.65
     for _ in range(count):
         for _ in range(30):
             place = rng.normal(0, scatter * reach_px, 2) * (2 if rng.random() < 0.15 else 1)
-            if places and rng.random() < 0.4:
+            if places and rng.random() < touching_share:
                 turn = rng.uniform(0, 2 * np.pi)
-                place = places[-1] + rng.uniform(0.7, 1.1) * length_px * np.array(
+                place = places[-1] + rng.uniform(closest, 1.1) * length_px * np.array(
                     [np.cos(turn), np.sin(turn)]
                 )
             place *= min(1, reach_px / (np.linalg.norm(place, 3) + 1e-9))
-            if all(np.hypot(*place - other) > 0.68 * length_px for other in places):
+            if all(np.hypot(*place - other) > closest * length_px for other in places):
                 break
         places.append(place)
     return places

@@ -1,48 +1,15 @@
 """Training pictures of trays, changed as another sowing, camera or lamp might change them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from seedsight.labels.scene import Scene
-from seedsight.media.depth import as_rgb
 from seedsight.training.data.augmentation import warp_square
 
 _GREY = np.full((3, 3), 1 / 3)
 _HUE_TURN = np.array([(0, -1, 1), (1, 0, -1), (-1, 1, 0)]) / np.sqrt(3)
-
-
-@dataclass(frozen=True)
-class SoilCrops:
-    """Crops of levelled trays, at any angle. Spreads are standard deviations of the log of a factor."""
-
-    side_px: int = 96
-    zoom_spread: float = 0.15
-    on_seed_share: float = 0.6
-    colour_change: float = 1.0
-    mono_share: float = 0
-
-    def __call__(self, rng: np.random.Generator, scenes: Sequence[Scene]) -> Scene:
-        return self.finish(rng, self.cut(rng, scenes[int(rng.integers(len(scenes)))]))
-
-    def cut(self, rng: np.random.Generator, scene: Scene) -> Scene:
-        size = np.array(scene.pixels.shape[1::-1])
-        middle = rng.uniform(0, size)
-        if len(scene.boxes) and rng.random() < self.on_seed_share:
-            middle = (
-                scene.boxes[rng.integers(len(scene.boxes)), :2] + rng.uniform(-0.4, 0.4, 2) * self.side_px
-            )
-        inset = np.minimum(0.5 * self.side_px, size / 2)
-        linear = random_turn(rng, 2 * np.pi) * rng.lognormal(0, self.zoom_spread)
-        return warp(scene, linear, middle.clip(inset, size - inset), self.side_px, cv2.BORDER_CONSTANT)
-
-    def finish(self, rng: np.random.Generator, crop: Scene) -> Scene:
-        pixels = recolour(rng, refocus(rng, crop.pixels), self.colour_change)
-        if rng.random() < self.mono_share:
-            pixels = as_rgb(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
-        return Scene(pixels, crop.boxes, crop.class_ids)
 
 
 def vary_cell(rng: np.random.Generator, cells: Sequence[Scene]) -> Scene:

@@ -29,6 +29,8 @@ def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
 
 
 class CentreNetwork(nn.Module):
+    class_weight = 0.7
+
     def __init__(self, channels: int, widths: tuple[int, ...], class_count: int, size_px: float) -> None:
         """`widths` are the filters at strides 4, 8, 16 and so on."""
         super().__init__()
@@ -82,7 +84,7 @@ class CentreNetwork(nn.Module):
         offset_error = (near[:, OFFSET] - offsets).abs().sum(1) * (STRIDE_PX / self.size_px)
         size_error = (near[:, LOG_SIZE] - log_sizes).abs().sum(1)
         class_error = functional.cross_entropy(near[:, CLASSES], class_ids, reduction="none")
-        seed_loss = (heat * (offset_error + 0.4 * size_error + 0.7 * class_error)).sum()
+        seed_loss = (heat * (offset_error + 0.4 * size_error + self.class_weight * class_error)).sum()
         return (heat_loss + seed_loss) / heat.sum().clamp(min=len(crops))
 
 

@@ -1,4 +1,4 @@
-"""The shipped tray network: a centre detector that looks again, knowing what the rest of the tray holds.
+"""The tray network: a centre detector that looks again, knowing what the rest of the tray holds.
 
 A white grain may be perlite in a tray of maize and a seed in a tray of cucumber. So the first look's finds
 are averaged into a description of the lot, and the second look compares each place with it. The second
@@ -21,7 +21,9 @@ _LEAST_COVER = 2e-4
 
 
 class LotNetwork(CentreNetwork):
-    """Its first look is a whole `centres-tray` network, from which a taught model starts."""
+    """Its first look is a whole `centres-tray` network, which up to 0.3.0 was all there was."""
+
+    class_weight = 4  # pairs of touching seeds are few, and hard to tell from one seed
 
     def __init__(self, class_count: int, size_px: float) -> None:
         super().__init__(3, TRAY_WIDTHS, class_count, size_px)
@@ -56,10 +58,7 @@ class LotNetwork(CentreNetwork):
 
 
 def first_look(model: ModelFile) -> ModelFile:
-    """A `centres-lot` model cut down to its `centres-tray` network. Any other model is returned as it is.
-
-    A taught model knows its seed, and learns from crops too small to show a lot.
-    """
+    """A `centres-lot` model cut down to its `centres-tray` network. Any other model is returned as it is."""
     if model.info.network != "centres-lot":
         return model
     whole = onnx.load_model_from_string(model.content)

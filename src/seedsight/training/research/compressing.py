@@ -23,7 +23,6 @@ from seedsight.operation.evaluating import evaluate
 from seedsight.training.config import TrainingConfig
 from seedsight.training.data.model_scenes import middle_of, model_scenes
 from seedsight.training.engine.export import export, rebuilt, write_model
-from seedsight.training.networks.lot import first_look
 from seedsight.training.networks.recipe import NetworkName
 from seedsight.training.recipes import recipe_for
 from seedsight.training.research.pruning import prune
@@ -63,7 +62,7 @@ def prune_model(
 ) -> CompressionResult:
     """Keep this share of each layer's channels, then fine-tune as the config says."""
     refuse_existing(config.out, config.overwrite)
-    model = first_look(read_model(path))
+    model = read_model(path)
     if "keep" in NetworkName.parse(model.info.network):
         raise InputError(f"{path} is pruned already; prune the model it was made from to a smaller share")
     info = model.info.model_copy(update={"network": f"{model.info.network}+keep={keep:g}"})

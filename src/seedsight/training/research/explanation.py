@@ -28,6 +28,7 @@ from seedsight.training.engine.export import rebuilt
 from seedsight.training.research.grad_cam import STRONG_FROM, WEAK_BELOW, ForwardPass, HeatMap
 from seedsight.trays.grid import GridError
 from seedsight.trays.inspection import working_cell_px
+from seedsight.trays.seed_counts import split_pairs
 from seedsight.trays.views import cell_view, cut_cells, read_tray, tray_view
 
 MAX_SIDE_PX = 768
@@ -167,6 +168,8 @@ class Explainer:
     def _seed_mistakes(self, scene: Scene) -> Iterator[Mistake]:
         size_px = self.info.preprocessing.size_px
         seeds = self._detector.detect(scene.pixels, seed_px=size_px)
+        if self.info.job == "tray":
+            seeds = split_pairs(seeds)
         pairs = by_overlap(seeds.boxes, seeds.scores, scene.boxes).one_to_one()
         true_ids = dict(zip(pairs.found, scene.class_ids[pairs.true], strict=True))
 

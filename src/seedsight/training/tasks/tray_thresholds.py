@@ -1,4 +1,4 @@
-"""Choosing a tray detector's threshold by the cells that it gets right."""
+"""Scoring a tray detector by the cells that it gets right, and choosing a threshold by them."""
 
 from collections.abc import Sequence
 

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from torch import nn
@@ -13,9 +15,9 @@ from seedsight.detection.model_file import ModelFile, ModelInfo, Provenance, rea
 from seedsight.errors import InputError
 from seedsight.labels.labelled import LabelSet
 from seedsight.labels.scene import Scene
+from seedsight.simulation.render.cell_scenes import SCENE_CELL_PX
 from seedsight.training.config import TrainingConfig, identity_of
-from seedsight.training.data.transplanting import Transplanting, render_bare_soils
-from seedsight.training.data.tray_augmentation import SoilCrops
+from seedsight.training.data.transplanting import render_bare_soils
 from seedsight.training.data.tray_scenes import (
     LabelSummary,
     TrayScene,
@@ -26,12 +28,13 @@ from seedsight.training.data.tray_scenes import (
 from seedsight.training.engine.export import build_network, with_changes, with_history
 from seedsight.training.engine.progress import LoopConfig, Progress
 from seedsight.training.networks.lot import first_look
-from seedsight.training.networks.recipe import Recipe
+from seedsight.training.networks.recipe import NetworkName, Recipe
 from seedsight.training.recipes import recipe_for
 from seedsight.training.tasks.class_seeds import class_seeds_for, class_that_looks_empty
 from seedsight.training.tasks.classifier import finish_classifier, fit_classifier
 from seedsight.training.tasks.counted_cells import finish_counted_cells, fit_counted_cells
 from seedsight.training.tasks.detector import export_detector, fit_detector
+from seedsight.training.tasks.seed_counter import finish_seed_counter, fit_seed_counter, lot_fields
 from seedsight.training.tasks.tray_thresholds import with_thresholds
 from seedsight.trays.cells import lacks_empty_class, seeds_meant_by
 from seedsight.trays.doubt import look_range
@@ -40,8 +43,10 @@ from seedsight.trays.views import cut_cells
 FIRST_STAGE_SHARE = 0.5
 CELL_SEEDS = (4, 15)
 """The range of cell pitches, in seed sizes, at which a network may see a tray."""
+_SEED_COUNTERS = ("centres-lot", "centres-tray")
+_SMALLEST_SEED_PX, _MOST_ZOOM = 12.5, 2
 _POOR_VALIDATION = 0.8
-_PHOTOS_FOR_FULL_RATE, _LOWEST_RATE = 10, 0.15
+_PHOTOS_FOR_FULL_RATE, _LOWEST_RATE, _LOT_RATE = 10, 0.15, 0.3
 _STEPS_A_MINUTE, _STEPS_A_SOIL, _MOST_SOILS = 600, 10, 300
 
 
@@ -61,8 +66,7 @@ def teach_tray(config: TrainingConfig) -> ModelFile:
     training, validation = config.read_split()
     found = summarise_labels(training)
     named_start = read_model(config.start_from) if config.start_from else None
-    usual = named_start.info.network if named_start else "cells" if found.whole_cells else "centres-tray"
-    network = (config.network or usual).replace("centres-lot", "centres-tray")  # see `first_look`
+    network = config.network or (named_start.info.network if named_start else _usual_network(config, found))
     recipe = recipe_for(network)
     info = ModelInfo(
         job="tray",
@@ -72,26 +76,36 @@ def teach_tray(config: TrainingConfig) -> ModelFile:
         preprocessing=recipe.preprocessing,
         seed_px=recipe.preprocessing.size_px,
         class_seeds=class_seeds_for(training.classes, config.class_seeds, named_start),
-        mirrored=network == "cells" or recipe.output == "centres",
+        mirrored=network == "cells",
         provenance=Provenance(data=config.data.resolve().name),
     )
     whole_cells = recipe.output == "classes" and (found.whole_cells or not recipe.uses_seed_boxes)
     plan = _cell_course if whole_cells else _seed_course
     course = plan(config, (training, validation), found, info, recipe)
-    from_shipped = network == "centres-tray" and not config.from_scratch
+    from_shipped = network in _SEED_COUNTERS and not config.from_scratch
     start = named_start or (read_model(shipped_path("tray")) if from_shipped else None)
     megapixels = sum(scene.pixels.size for scene in course.validation) / 3e6
     settings = config.settings(start, (network, identity_of(training)), finishing_s=4 + 0.3 * megapixels)
     if start:
-        course = replace(
-            course, recipe=_gentler(course.recipe, len(training.photos) + len(validation.photos))
-        )
+        photos = len(training.photos) + len(validation.photos)
+        course = replace(course, recipe=_gentler(course.recipe, network, photos))
     return _train(config, course, settings)
 
 
-def _gentler(recipe: Recipe, photos: int) -> Recipe:
+def _usual_network(config: TrainingConfig, found: LabelSummary) -> str:
+    """A training that was begun with no second look, as all were up to 0.3.0, ends without one."""
+    if found.whole_cells:
+        return "cells"
+    with suppress(OSError, BadZipFile), ZipFile(config.checkpoint_path) as unfinished:
+        if not any("second_head" in name for name in unfinished.namelist()):
+            return "centres-tray"
+    return "centres-lot"
+
+
+def _gentler(recipe: Recipe, network: str, photos: int) -> Recipe:
     """At the full rate, a few photos would make a model forget every other soil and seed."""
-    rate = float(np.clip((photos / _PHOTOS_FOR_FULL_RATE) ** 2, _LOWEST_RATE, 1))
+    highest = _LOT_RATE if network == "centres-lot" else 1
+    rate = float(np.clip((photos / _PHOTOS_FOR_FULL_RATE) ** 2, _LOWEST_RATE, highest))
     return replace(recipe, schedule=lambda share: rate * recipe.schedule(share))
 
 
@@ -139,20 +153,29 @@ def _seed_course(
             f"boxes of {' and '.join(as_seeds)} all count as seeds; "
             "if one marks empty cells, name it with --class-seeds NAME=0"
         )
-    seeds_across = 1 if info.output == "classes" else float(np.clip(1 / found.share_of_cell, *CELL_SEEDS))
-    cell_px = round(info.preprocessing.size_px * seeds_across)
-    info = info.model_copy(update={"cell_px": cell_px, "tray_cells": found.tray_cells})
+    info = _with_pitch(info, found)
     config.on_note(f"counting seeds, which are about {found.share_of_cell:.0%} of a cell across")
     training, validation = (config.reported(tray_scenes(part, found, info)) for part in parts)
     trays = cast(list[TrayScene], training + validation)
     cells = [cell for tray in trays for cell in cut_cells(tray.pixels, tray.cell_px)]
     info = info.model_copy(update={"look_range": look_range(cells)})
     if info.output == "classes":
-        fit = partial(fit_counted_cells, soils=_bare_soils(config, cell_px))
+        fit = partial(fit_counted_cells, soils=_bare_soils(config, trays[0].cell_px))
         return _TrayTask(info, recipe, training, validation, fit, finish_counted_cells)
-    if isinstance(recipe.sample, SoilCrops):
-        recipe = replace(recipe, sample=Transplanting(recipe.sample, _bare_soils(config, cell_px)))
-    return _TrayTask(info, recipe, training, validation, fit_detector, _finish_seed_model)
+    if NetworkName.parse(info.network).base in _SEED_COUNTERS:
+        return _TrayTask(info, recipe, training, validation, fit_seed_counter, finish_seed_counter)
+    return _TrayTask(info, recipe, training, validation, fit_detector, _finish_general_detector)
+
+
+def _with_pitch(info: ModelInfo, found: LabelSummary) -> ModelInfo:
+    """The model with the cell pitch that it is to work at."""
+    if NetworkName.parse(info.network).base == "centres-lot":
+        # It knows seeds of many sizes, so it keeps the shipped pitch, and speed, unless they are small.
+        zoom = float(np.clip(_SMALLEST_SEED_PX / (found.share_of_cell * SCENE_CELL_PX), 1, _MOST_ZOOM))
+        return info.model_copy(update=lot_fields(zoom))
+    seeds_across = 1 if info.output == "classes" else float(np.clip(1 / found.share_of_cell, *CELL_SEEDS))
+    cell_px = round(info.preprocessing.size_px * seeds_across)
+    return info.model_copy(update={"cell_px": cell_px, "tray_cells": found.tray_cells})
 
 
 def _bare_soils(config: TrainingConfig, cell_px: int) -> list[Scene]:
@@ -160,10 +183,9 @@ def _bare_soils(config: TrainingConfig, cell_px: int) -> list[Scene]:
     return render_bare_soils(int(np.clip(steps / _STEPS_A_SOIL, 8, _MOST_SOILS)), cell_px)
 
 
-def _finish_seed_model(
+def _finish_general_detector(
     network: nn.Module, validation: Sequence[Scene], info: ModelInfo
 ) -> tuple[ModelFile, dict[str, float]]:
-    info = info.model_copy(update={"compare_seeds": True})
     model, exported = export_detector(network, validation[:1], info)
     return with_thresholds(model, exported, cast(Sequence[TrayScene], validation))
 
@@ -174,7 +196,9 @@ def _train(config: TrainingConfig, course: _TrayTask, settings: LoopConfig) -> M
     Photos given with `--val` are never learnt from.
     """
     info, recipe = course.info, course.recipe
-    start = settings.start_from and first_look(settings.start_from)
+    start = settings.start_from
+    if start and info.network == "centres-tray":
+        start = first_look(start)
     network = build_network(recipe, info, replace(settings, start_from=start))
     share = 1 if config.validation else FIRST_STAGE_SHARE
     progress = course.fit(

@@ -1,7 +1,6 @@
-"""Comparing a taught detector's doubtful finds with the tray's clear seeds, which come from the same lot.
+"""The correction that tray detectors of formats 1 and 2 were made with, kept so that their results stay.
 
-The shipped model learns that comparison. A few photos cannot teach it, and without it a taught model takes
-grit for seed in empty cells.
+It compares their doubtful finds with the tray's clear seeds. Later models learn that comparison.
 """
 
 import numpy as np
@@ -24,7 +23,7 @@ _WEIGHTS = (1, 0.6, 0.03, 0.06)
 
 
 def compares_seeds(info: ModelInfo) -> bool:
-    return info.compare_seeds or info.format_version < 3
+    return info.format_version < 3
 
 
 def compared_scores(
