@@ -87,7 +87,7 @@ def test_a_sample_sheet_gives_genotypes_ratios_and_weights(tmp_path):
     assert float(totals[0]["mean_length_mm"]) == pytest.approx(4, rel=0.01)
     report = (tmp_path / "out/report.html").read_text()
     assert "<b>x" not in report and "&lt;b&gt;x" in report
-    assert "75.0% (55.1% to 88.0%)" in report
+    assert "75.0%<br>(55.1%&nbsp;to&nbsp;88.0%)" in report
     assert (report.count("Histogram: Length, mm"), report.count("Histogram: Glow")) == (3, 3)
 
 

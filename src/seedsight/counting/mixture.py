@@ -14,7 +14,7 @@ _USUAL_SPREAD, _PRIOR_SEEDS = 0.15, 4
 """The noise is fitted as if there were 4 more seeds that vary by 15%, since a few can be alike by chance."""
 _LEAST_SPREAD = 0.03
 _SEEDS_PER_LIGHT_TERM, _MAX_LIGHT_DEGREE = 10, 4
-_MAX_ROUNDS = 25
+_TRIAL_ROUNDS, _MAX_ROUNDS = 3, 25
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,12 @@ def fit_mixture(log_colours: np.ndarray, centres: np.ndarray) -> Mixture:
         # Heaps of two kinds look like uneven light, so the first cut is also tried on the raw colours.
         views = [best.evened] if best.groups.any() else [best.evened, log_colours]
         starts = {start.tobytes(): start for view in views for start in _splits(view, best.groups)}
-        rival = min((_refine(log_colours, terms, one) for one in starts.values()), default=best, key=_cost)
-        if rival.cost >= best.cost:
+        trials = (_refine(log_colours, terms, start, _TRIAL_ROUNDS) for start in starts.values())
+        rival = _refine(log_colours, terms, min(trials, default=best, key=lambda trial: trial.cost).groups)
+        if rival.cost >= best.cost - 1e-6:
             break
         best = rival
     return best
-
-
-def _cost(mixture: Mixture) -> float:
-    return mixture.cost
 
 
 def _light_terms(centres: np.ndarray) -> np.ndarray:
@@ -72,10 +69,10 @@ def _splits(values: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
     return splits
 
 
-def _refine(values: np.ndarray, terms: np.ndarray, groups: np.ndarray) -> Mixture:
+def _refine(values: np.ndarray, terms: np.ndarray, groups: np.ndarray, rounds: int = _MAX_ROUNDS) -> Mixture:
     """Fit the means and the light, move each seed to its likeliest population, and repeat."""
     count, channels = values.shape
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(rounds):
         groups = np.cumsum(np.bincount(groups) > 0)[groups] - 1  # a population may have emptied
         sizes = np.bincount(groups)
         design = np.hstack([np.eye(len(sizes))[groups], terms])
@@ -86,9 +83,11 @@ def _refine(values: np.ndarray, terms: np.ndarray, groups: np.ndarray) -> Mixtur
         errors = evened - means[groups]
         noise = (errors.T @ errors + _PRIOR_SEEDS * _USUAL_SPREAD**2) / (count + _PRIOR_SEEDS)
         whiten = np.linalg.cholesky(np.linalg.inv(noise + _LEAST_SPREAD**2 * np.eye(channels)))
-        costs = np.square((evened @ whiten)[:, None] - means @ whiten).sum(2) / 2 - np.log(sizes / count)
+        seeds, middles = evened @ whiten, means @ whiten
+        # Half the squared distance to each middle, less the part that all populations share.
+        costs = np.square(middles).sum(1) / 2 - seeds @ middles.T - np.log(sizes / count)
         groups, before = costs.argmin(1), groups
         if np.array_equal(groups, before):
             break
-    misfit = costs.min(1).sum() - count * np.log(np.diag(whiten)).sum()
+    misfit = costs.min(1).sum() + np.square(seeds).sum() / 2 - count * np.log(np.diag(whiten)).sum()
     return Mixture(groups, evened, float(misfit + len(sizes) * (channels + 1) / 2 * np.log(count)))

@@ -15,6 +15,7 @@ from seedsight.counting.regions import Shapes
 from seedsight.counting.result import BOX_COLUMNS, SEED_COLUMNS, SeedCount
 from seedsight.counting.sample_sheet import SampleFacts, SampleSheet, read_sample_sheet
 from seedsight.counting.table import CountRow, CountTable, CountTotal, rows_of
+from seedsight.detection.detections import Detections
 from seedsight.errors import InputError
 from seedsight.files import optional_path, output_folder, write_csv, write_text
 from seedsight.media.batch import Failure, map_photos, output_names, printable, threads_per_photo
@@ -61,7 +62,7 @@ class PhotoReport:
             | {"model": self.rows[0].model, "measured": result.measures is not None}
             | _json_figures(table.total_of(self.rows))
             | {name: value for name, value in optional.items() if value}
-            | {"not_counted": _not_counted(result), "seeds": list(result)}
+            | {"not_counted": _not_counted(result.not_counted), "seeds": list(result)}
         )
 
 
@@ -69,15 +70,11 @@ def _json_figures(total: CountTotal) -> dict[str, object]:
     test = total.test
     figures = total.figures() | {"ratio": test and {**asdict(test), "fits": test.fits}}
     elsewhere = ("ratio_p_value", "ratio_fits", "not_counted", "model", "region")
-    return {
-        name: value for name, value in figures.items() if name not in elsewhere and value not in (None, "")
-    }
+    return {name: value for name, value in figures.items() if value and name not in elsewhere}
 
 
-def _not_counted(result: SeedCount) -> list[dict[str, object]]:
-    return [
-        {name: row[name] for name in BOX_COLUMNS} | {"reason": row["class"]} for row in result.not_counted
-    ]
+def _not_counted(things: Detections) -> list[dict[str, object]]:
+    return [{name: row[name] for name in BOX_COLUMNS} | {"reason": row["class"]} for row in things]
 
 
 @dataclass
@@ -110,9 +107,9 @@ class CountJob:
         partner, counter, options = self.partners[photo], self.counter, self.options
         pixels, remark = read_photo(photo), ""
         if not partner or options.glow is False:
+            cause = "glow is switched off" if partner else "the other photo of its pair was not found"
+            remark = "" if sample_of(photo) is None else f"counted alone, because {cause}"
             result, partner = counter.count_with(options, pixels, file=photo), None
-            if not self.partners[photo] and sample_of(photo) is not None:
-                remark = "counted alone, because the other photo of its pair was not found"
         elif counter.can_measure_glow:
             result = counter.count_with(options, pixels, read_photo(partner), file=photo)
         else:
@@ -186,17 +183,14 @@ def count_photos(
         parse_ratio(ratio, job.classes)
     job.sheet = _sheet_for(job, optional_path(samples), mass_g)
     table = CountTable(job.classes, ratio or "", notes=job.sheet.notes)
-    not_counted: list[list[object]] = []
+    not_counted: dict[str, Detections] = {}
 
     def reports() -> Iterator[PhotoReport]:
         for outcome in job:
             table.entries += [outcome] if isinstance(outcome, Failure) else outcome.rows
             on_photo(table, outcome, len(job.partners))
             if isinstance(outcome, PhotoReport):
-                if out:
-                    not_counted.extend(
-                        [printable(outcome.photo), *row.values()] for row in _not_counted(outcome.result)
-                    )
+                not_counted[printable(outcome.photo)] = replace(outcome.result.not_counted, outlines=None)
                 yield outcome
 
     with output_folder(out, overwrite=overwrite):
@@ -204,7 +198,8 @@ def count_photos(
             write_seeds(out / "seeds.csv", reports())
             write_columns(out / "counts.csv", table.to_table())
             write_columns(out / "totals.csv", table.totals_table())
-            write_csv(out / "not_counted.csv", ["image", *BOX_COLUMNS, "reason"], not_counted)
+            rows = ([name, *row.values()] for name in not_counted for row in _not_counted(not_counted[name]))
+            write_csv(out / "not_counted.csv", ["image", *BOX_COLUMNS, "reason"], rows)
             write_report(out / "report.html", table)
         else:
             deque(reports(), maxlen=0)
