@@ -117,7 +117,7 @@ def _ratio_field(console: Console) -> None:
             ratio.validate()
 
     ratio = field("Expected ratio", counts.ratio, "such as 3:1").props("debounce=400").on_value_change(typed)
-    ratio.validation = fault
+    ratio.props("hide-bottom-space").validation = fault
     keep_up()
     every(POLL_S, keep_up)
 

@@ -79,7 +79,8 @@ class SharedCounts:
             out = marked / str(photo.number)
             [outcome] = CountJob(photo.counter, photo.files, options=photo.options, out=out, sheet=sheet)
             if isinstance(outcome, Failure):
-                problems.append(outcome.message)
+                if isinstance(photo.outcome, PhotoReport):  # else the table shows its failure already
+                    problems.append(outcome.message)
                 continue
             new = replace(photo, outcome=self._shown(outcome))
             with self._lock:
