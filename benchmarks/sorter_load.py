@@ -1,10 +1,12 @@
-"""Load tests of the sorting software: 1920x800 frames from memory, 12 lanes at 2.5 m/s, 2 ms valves.
+"""Load tests of the sorting software: 1920x800 frames from memory, and 2 ms valves.
 
-python benchmarks/sorter_load.py rate [--seconds 60] [--rgb]   real clock, the agent in its own process
+python benchmarks/sorter_load.py rate [--seconds 60]           real clock, the agent in its own process
+python benchmarks/sorter_load.py cpu [--seconds 5]             virtual clock; CPU time, so load matters little
 python benchmarks/sorter_load.py kill [--kills 5]              the same, ended by kill -9
 python benchmarks/sorter_load.py endure [--kernels 1000000]    virtual clock; memory, then the report
 
-The belt is simulated and repeats every 3 m. Bins follow from the agent's log of when each output switched.
+Add `--load colour` for 3,000 kernels/s by glow in colour, or `--load appearance` for 500 by appearance.
+The belt is simulated and repeats itself. Bins follow from the agent's log of when each output switched.
 Every leak must have a cause and an alarm that spoils the bin; `--stalls N` provokes some.
 """
 
@@ -29,11 +31,12 @@ from types import SimpleNamespace
 
 import cv2
 import numpy as np
-from sorter_common import calibrated
 
 from seedsight.hardware.gates.emulated_agent import EmulatedAgent
 from seedsight.media.frames import Frame
+from seedsight.operation.calibrating import References, calibrate_rig, rig_references
 from seedsight.operation.equipment import DryRunGates, Equipment, real_equipment
+from seedsight.operation.new_rig import new_rig
 from seedsight.operation.runs import Run, RunOptions
 from seedsight.simulation.rig.belt import BeltRenderer, Lighting
 from seedsight.simulation.rig.feeder import feed
@@ -44,41 +47,67 @@ from seedsight.sorting.rig_file import change_rig, read_rig, write_rig
 from seedsight.sorting.safety.alarms import SPOILS_BIN
 from seedsight.sorting.sorter import SortingMachine
 
-LANES, SPEED_MM_S, RATE_HZ, PITCH_MM, PERIOD_SLOTS = 12, 2500, 200, 30, 100
-PERIOD_MM, START_MM, CAMERA_BUFFERS = PERIOD_SLOTS * PITCH_MM, 1500, 16
+LOADS = {  # lanes, mm/s, frames/s, mm between drops
+    "mono": (12, 2500, 200, 30),
+    "colour": (16, 4500, 200, 25),
+    "appearance": (12, 1200, 100, 30),
+}
+PERIOD_SLOTS, START_MM, CAMERA_BUFFERS = 90, 1500, 16
+_LEVELS = np.arange(256)
+TINT = np.dstack(
+    [_LEVELS, *(np.minimum(share * _LEVELS, 18 + 0.1 * _LEVELS) for share in (0.8, 0.6))]
+).astype(np.uint8)
+"""Plain kernels are pale, and glowing ones red."""
 UNWRITTEN_S = 0.6
 SPAWN = multiprocessing.get_context("spawn")  # a fork would inherit OpenCV's locked thread pool
 
 
-def load_rig():
-    lot = {"speed_mm_s": SPEED_MM_S, "pitch_mm": PITCH_MM, "px_per_mm": 3.2, "lane_mm": 250 / LANES}
-    return calibrated(
-        belt={"lanes": LANES},
-        camera={"frame_rate_hz": RATE_HZ, "exposure_us": 200, "delay_ms": 0},
-        gates={"kind": "valve", "travel_ms": 2, "slack_mm": 6, "lead_ms": 20},
+def in_colour(pixels):
+    return cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), TINT)
+
+
+def load_rig(load):
+    lanes, speed_mm_s, rate_hz, pitch_mm = LOADS[load]
+    lot = {"speed_mm_s": speed_mm_s, "pitch_mm": pitch_mm, "px_per_mm": 3.2, "lane_mm": 250 / lanes}
+    rig = change_rig(
+        new_rig(simulated=True, lanes=lanes),
+        camera={"frame_rate_hz": rate_hz, "exposure_us": 5e5 / speed_mm_s, "delay_ms": 0},
+        gates={"kind": "valve", "travel_ms": 2 if load != "colour" else 1, "slack_mm": 6, "lead_ms": 20},
+        sorting={"by": "appearance", "purity_target": 0.99} if load == "appearance" else {},
         simulation=lot | {"slip": 0, "rolling": 0, "stacked": 0, "drops": 10**9},
     )
+    films = rig_references(rig, drops=600)
+    if load != "mono":
+        films = References(
+            **{
+                name: lambda film=film: (replace(frame, pixels=in_colour(frame.pixels)) for frame in film())
+                for name, film in vars(films).items()
+                if film
+            }
+        )
+    return calibrate_rig(rig, films).rig
 
 
 class MemoryCamera:
-    def __init__(self, rig, rgb=False):
-        self.rig, self.renderer = rig, BeltRenderer(rig, rig.simulation)
-        self.kernels = list(chain(*islice(feed(rig.simulation, LANES, PERIOD_SLOTS), 2 * PERIOD_SLOTS)))
-        travels = START_MM + np.arange(0, PERIOD_MM, SPEED_MM_S / RATE_HZ)
+    def __init__(self, rig):
+        self.rig, self.renderer, lot = rig, BeltRenderer(rig, rig.simulation), rig.simulation
+        self.rate_hz, self.period_mm = rig.camera.frame_rate_hz, PERIOD_SLOTS * lot.pitch_mm
+        self.kernels = list(chain(*islice(feed(lot, rig.belt.lanes, PERIOD_SLOTS), 2 * PERIOD_SLOTS)))
+        travels = START_MM + np.arange(0, self.period_mm, lot.speed_mm_s / self.rate_hz)
         self.frames = [self.renderer.render(self.kernels, travel, Lighting()) for travel in travels]
-        if rgb:
-            self.frames = [cv2.cvtColor(frame, cv2.COLOR_GRAY2RGB) for frame in self.frames]
+        if rig.colour or rig.appearance:
+            self.frames = [in_colour(frame) for frame in self.frames]
         self.start_s = SPAWN.RawValue("d")
         self.clock, self.seconds, self.every = SystemClock(), math.inf, 1
 
     def __iter__(self):
         self.start_s.value = start_s = self.clock.now_s()
         number = 0
-        while (time_s := start_s + number * self.every / RATE_HZ) < start_s + self.seconds:
+        while (time_s := start_s + number * self.every / self.rate_hz) < start_s + self.seconds:
             self.clock.sleep(time_s - self.clock.now_s())
             yield Frame(self.frames[number * self.every % len(self.frames)], time_s, number)
             number = max(
-                number + 1, int((self.clock.now_s() - start_s) * RATE_HZ / self.every) - CAMERA_BUFFERS
+                number + 1, int((self.clock.now_s() - start_s) * self.rate_hz / self.every) - CAMERA_BUFFERS
             )
 
     def close(self):
@@ -86,7 +115,8 @@ class MemoryCamera:
 
     def landings(self, moves, until_s):
         """Every kernel that was in view, or came later, and reached its gate before a time."""
-        drives, rng = [[] for _ in range(LANES)], np.random.default_rng(0)
+        drives, rng = [[] for _ in range(self.rig.belt.lanes)], np.random.default_rng(0)
+        speed_mm_s = self.rig.simulation.speed_mm_s
         for move in moves:
             lane = drives[move.lane - 1]
             if move.to_clean:
@@ -94,24 +124,26 @@ class MemoryCamera:
             elif lane and lane[-1][1] == math.inf:
                 lane[-1] = lane[-1][0], move.time_s
         gate_mm, start_s = self.rig.belt.view_mm / 2 + self.rig.gates.distance_mm, self.start_s.value
-        for lap in range(int((until_s - start_s) * SPEED_MM_S / PERIOD_MM) + 2):
+        for lap in range(int((until_s - start_s) * speed_mm_s / self.period_mm) + 2):
             for kernel in self.kernels[: len(self.kernels) // 2]:
-                place_mm = kernel.place_mm + lap * PERIOD_MM - START_MM
+                place_mm = kernel.place_mm + lap * self.period_mm - START_MM
                 half_mm = self.renderer.shapes[kernel.shape].extent_mm / 2
                 times_s = tuple(
-                    start_s + (place_mm + gate_mm + side * half_mm) / SPEED_MM_S for side in (-1, 0, 1)
+                    start_s + (place_mm + gate_mm + side * half_mm) / speed_mm_s for side in (-1, 0, 1)
                 )
                 if place_mm > -self.rig.belt.view_mm and times_s[2] < until_s:
                     lane = drives[kernel.lane - 1]
                     near = bisect.bisect(lane, times_s[:1])
-                    chance = clean_chance(lane[max(near - 3, 0) : near + 3], times_s, 0.002)
+                    chance = clean_chance(
+                        lane[max(near - 3, 0) : near + 3], times_s, self.rig.gates.travel_ms / 1000
+                    )
                     yield Landing(kernel, times_s, rng.random() < chance)
 
 
 @contextmanager
-def emulated_agent():
+def emulated_agent(lanes):
     """With the priority that its systemd unit gives it, and its log in memory, off the records' disk."""
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, EmulatedAgent(Path(folder), LANES) as agent:
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, EmulatedAgent(Path(folder), lanes) as agent:
         try:
             os.sched_setscheduler(agent.process.pid, os.SCHED_FIFO, os.sched_param(20))
         except PermissionError:
@@ -189,9 +221,9 @@ def stall(agent, stalls, seconds):
 
 
 def rate(rig, work, args):
-    camera = MemoryCamera(rig, args.rgb)
+    camera = MemoryCamera(rig)
     camera.seconds = args.seconds
-    with emulated_agent() as agent:
+    with emulated_agent(rig.belt.lanes) as agent:
         cpu_s, run = time.process_time(), start_live(rig, camera, agent, work / "run")
         stall(agent, args.stalls, args.seconds)
         run.wait()
@@ -212,6 +244,30 @@ def rate(rig, work, args):
     trace_leaks(landings, moves, work / "run", camera.start_s.value)
 
 
+def cpu(rig, work, args):
+    camera, ends_s = MemoryCamera(rig), []
+    camera.clock, camera.seconds = VirtualClock(), args.seconds
+    machine = SortingMachine(camera.clock, DryRunGates())
+    clear = clear_new_alarms()
+    options = RunOptions(lot="load", on_frame=lambda run: (clear(run), ends_s.append(time.thread_time())))
+    run = Run(
+        rig,
+        work / "run",
+        options,
+        Equipment("memory", lambda: camera, machine, emulated_gates=True),
+        ExitStack(),
+    )
+    run.wait()
+    end, frames_ms = run.snapshot(), 1000 * np.diff(ends_s)
+    busy = frames_ms.mean() * camera.rate_hz / 1000
+    print(f"{(end.clean + end.reject) / args.seconds:.0f} kernels/s take {busy:.0%} of a core")
+    print("CPU for a frame, ms (median, p99, worst):", np.percentile(frames_ms, [50, 99, 100]).round(1))
+    print(
+        {reason.value: count for reason, count in end.reasons.items()},
+        [str(a.kind) for a in run.alarm_history],
+    )
+
+
 def sort_until_killed(rig, start_s, agent, folder):
     camera = MemoryCamera(rig)
     camera.start_s = start_s
@@ -222,7 +278,7 @@ def kill(rig, work, args):
     camera, rng = MemoryCamera(rig), np.random.default_rng(0)
     for trial in range(args.kills):
         folder, camera.start_s.value = work / f"run{trial}", 0
-        with emulated_agent() as agent:
+        with emulated_agent(rig.belt.lanes) as agent:
             link = SimpleNamespace(address=agent.address, folder=agent.folder)
             host = SPAWN.Process(target=sort_until_killed, args=(rig, camera.start_s, link, folder))
             host.start()
@@ -238,7 +294,9 @@ def kill(rig, work, args):
         with closing(sqlite3.connect(folder / "records.sqlite")) as store:
             (state,) = store.execute("PRAGMA integrity_check").fetchone()
             (last_s,) = store.execute("SELECT MAX(centre_time_s) FROM kernels WHERE bin = 'clean'").fetchone()
-        lacking_s = killed_s - camera.start_s.value - last_s - rig.gates.distance_mm / SPEED_MM_S
+        lacking_s = (
+            killed_s - camera.start_s.value - last_s - rig.gates.distance_mm / rig.simulation.speed_mm_s
+        )
         print(
             f"{bins.fluorescent_in_clean} fluorescent among {bins.clean} in clean, "
             f"{after.fluorescent_in_clean} among {after.clean} after the kill; "
@@ -252,7 +310,10 @@ def kill(rig, work, args):
 def endure(rig, work, args):
     camera, sizes = MemoryCamera(rig), []
     camera.clock, camera.every = VirtualClock(), 4
-    camera.seconds = args.kernels / (LANES * SPEED_MM_S / PITCH_MM * (1 + rig.simulation.doubles)) * 1.01
+    lot = rig.simulation
+    camera.seconds = (
+        args.kernels / (rig.belt.lanes * lot.speed_mm_s / lot.pitch_mm * (1 + lot.doubles)) * 1.01
+    )
 
     def watch_memory(run):
         if camera.clock.now_s() >= (len(sizes) + 1) * camera.seconds / 10.01:
@@ -284,9 +345,9 @@ def endure(rig, work, args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("test", choices=["rate", "kill", "endure"])
+    parser.add_argument("test", choices=["rate", "cpu", "kill", "endure"])
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--rgb", action="store_true")
+    parser.add_argument("--load", choices=LOADS, default="mono")
     parser.add_argument("--stalls", type=int, default=0, help="of the agent, 3 to 20 ms each")
     parser.add_argument("--kills", type=int, default=5)
     parser.add_argument("--kernels", type=int, default=1_000_000)
@@ -296,8 +357,10 @@ def main():
     with tempfile.TemporaryDirectory() as work:
         rig_path = args.rig or Path(work) / "rig.toml"
         if not rig_path.exists():
-            write_rig(rig_path, load_rig())
-        {"rate": rate, "kill": kill, "endure": endure}[args.test](read_rig(rig_path), Path(work), args)
+            write_rig(rig_path, load_rig(args.load))
+        {"rate": rate, "cpu": cpu, "kill": kill, "endure": endure}[args.test](
+            read_rig(rig_path), Path(work), args
+        )
 
 
 if __name__ == "__main__":

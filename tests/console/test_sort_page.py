@@ -112,6 +112,23 @@ def test_a_sorter_that_dies_raises_an_alarm(visit, served):
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
+def test_a_calibration_by_appearance_names_its_kinds(visit, served):
+    path = served.workspace / "rigs" / "kinds.toml"
+    write_rig(path, new_rig(simulated=True))
+    page = visit("/calibrate?rig=kinds")
+    page.get_by_label("Sort by").click()
+    page.get_by_role("option", name="Appearance").click()
+    page.get_by_label("Kernels to keep are called").fill("haploid")
+    button(page, "Begin").click()
+    button(page, "Ready").click()
+    expect(page.get_by_text("feed only haploid kernels")).to_be_visible()
+    expect(page.get_by_text("Unwanted kernels")).to_be_visible()
+    expect(page.get_by_text("Lamp off")).to_have_count(0)
+    button(page, "Cancel").click()
+    expect(button(page, "Begin")).to_be_visible()
+    path.unlink()
+
+
 def test_the_guided_calibration(visit, served):
     path = served.workspace / "rigs" / "spare.toml"
     write_rig(path, new_rig(simulated=True))

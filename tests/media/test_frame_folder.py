@@ -16,7 +16,7 @@ def test_frames_come_in_the_order_of_their_numbers_and_a_missing_one_leaves_a_ga
     pictures = {f"f{n}": np.full((4, 6), 300 * n, np.uint16) for n in (8, 9, 10, 12)}
     frames = list(folder_of(tmp_path, pictures, frame_rate_hz=4))
     assert [(f.number, f.time_s) for f in frames] == [(0, 0), (1, 0.25), (2, 0.5), (4, 1)]
-    assert [f.pixels.tolist() for f in frames] == [pixels.tolist() for pixels in pictures.values()]
+    assert [f.pixels[..., 0].tolist() for f in frames] == [pixels.tolist() for pixels in pictures.values()]
 
 
 def test_strips_are_joined_but_never_across_a_lost_one(tmp_path):
@@ -24,7 +24,7 @@ def test_strips_are_joined_but_never_across_a_lost_one(tmp_path):
     strips = {n: belt[40 * n : 40 * n + 40] for n in (0, 1, 2, 4, 5)}
     frames = list(LineScan(folder_of(tmp_path, strips, line_rate_hz=100), 100))
     tops = [*range(0, 81, 4), *range(160, 191, 3)]
-    assert [f.pixels[:, 0].tolist() for f in frames] == [list(range(top, top + 40)) for top in tops]
+    assert [f.pixels[:, 0, 0].tolist() for f in frames] == [list(range(top, top + 40)) for top in tops]
     assert [f.time_s for f in frames] == pytest.approx(np.divide(tops, 100))
 
 

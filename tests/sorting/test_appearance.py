@@ -140,6 +140,22 @@ def test_on_a_black_belt_the_kernels_show_a_change_of_light(detector):
     assert clean == [0, 0] and alarms & {"lamp", "unlike_references"}
 
 
+def test_a_lamp_patch_shows_the_light_over_a_black_belt_even_to_a_grey_camera(detector):
+    def filmed(kinds, seed, light=1):
+        grey = draw_belt(BLACK, kinds, seed, slots=6)[..., [1, 1, 1]]
+        frames = film(grey, light)()
+        for frame in frames:
+            frame.pixels[:20] = 150 * light
+            frame.pixels[..., 1:] = frame.pixels[..., :1]
+        return lambda: frames
+
+    raw = change_rig(RIG, sorting={"lamp_patch_px": (0, 0, LANES * LANE_PX, 20)})
+    rig = calibrate_rig(raw, References(filmed([TAN], 0), filmed([SPOTTED], 1))).rig
+    clean, _, alarms = sort(rig, detector, filmed([TAN, SPOTTED], 5))
+    assert clean[0] >= 20 and clean[1] == 0 and not alarms
+    assert sort(rig, detector, lambda: filmed([TAN], 5, 1.15)()[:2])[2] == {"lamp"}
+
+
 def test_repeated_kernels_count_once_and_can_be_darker_than_the_belt():
     result = calibrated(WHITE, BROWN, (BROWN[0], 1), distinct=7)
     assert 5 <= len(result.keep_scores) <= 10 and 5 <= len(result.reject_scores) <= 10

@@ -36,7 +36,7 @@ class FrameFolder:
         for file, number in zip(self._files, _frame_numbers(self._files), strict=True):
             pixels = read_photo(file)
             if first is None:
-                first, grey = pixels, np.array_equal(pixels[..., :2], pixels[..., 1:])
+                first = pixels
                 gap_s = (
                     len(pixels) / self._line_rate_hz if self._line_rate_hz else 1 / (self._frame_rate_hz or 1)
                 )
@@ -46,7 +46,7 @@ class FrameFolder:
             ):
                 raise InputError(f"{file}: its size or depth differs from that of {self._files[0].name}")
             time_s = gap_s * (number - 1 + len(pixels) / len(first))
-            yield Frame(np.ascontiguousarray(pixels[..., 0]) if grey else pixels, time_s, number)
+            yield Frame(pixels, time_s, number)
 
     def close(self) -> None:
         pass

@@ -20,12 +20,11 @@ class Limits(NamedTuple):
 
 def flaw(track: Track, kernel_px: float) -> Reason | None:
     """What, apart from its glow and its neighbours, keeps a kernel out of the clean bin."""
-    seen = track.sightings.values()
     if track.shared:
         return Reason.DOUBLE
-    if len(seen) < len(STATIONS):
+    if len(track.sightings) < len(STATIONS):
         return Reason.BARELY_SEEN
-    if len(track.lanes) > 1 or any(sighting.cut for sighting in seen):
+    if len(track.lanes) > 1 or track.cut:
         return Reason.OFF_LANE
     if not track.recognised:
         return Reason.UNRECOGNISED

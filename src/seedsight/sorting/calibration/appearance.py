@@ -132,8 +132,9 @@ def number_kernels(references: list[np.ndarray]) -> np.ndarray:
     """
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    spreads = np.sqrt(np.mean([features.mean(1).var(0) for features in references], axis=0)) + 1e-6
-    features = (np.concatenate(references) / spreads)[..., SIZE_FEATURES:]
+    spreads = np.sqrt(np.mean([features.mean(1).var(0) for features in references], axis=0))
+    telling = (spreads > 1e-4) & (np.arange(len(spreads)) >= SIZE_FEATURES)  # grey pictures have no hues
+    features = np.concatenate(references)[..., telling] / spreads[telling]
     kernels, (_, stations, count) = features.mean(1), features.shape
     noise = np.cov((features - kernels[:, None]).reshape(-1, count).T) * stations / (stations - 1)
     noise += _LEAST_NOISE * np.eye(count)
@@ -215,13 +216,14 @@ def _kind_look(sample: _Sample, far: np.ndarray, looks: Looks, light: np.ndarray
     """A stray in the reference does not widen the reach, which goes by the bulk of the kernels."""
     usual, spreads = _envelope(sample, light)
     middle, high = np.quantile(far, [0.5, 0.9], axis=0, weights=sample.weights, method="inverted_cdf")
-    colours = _by_kernel(opponent_logs(looks.means, floor)).mean(1)
+    # From both ends, since a kind may hold two colours, and a lot other shares of them.
+    low, top = np.percentile(opponent_logs(looks.means, floor), [5, 95], axis=0)
     return KindLook(
         usual=_rounded(usual),
         spreads=_rounded(spreads),
         reach=_rounded(middle + _REACH_TIMES * np.maximum(high - middle, 0.15 * middle)),
-        colour=_rounded(np.median(colours, axis=0)),
-        colour_spreads=_rounded(colours.std(0) + 1e-3),
+        colour=_rounded((low + top) / 2),
+        colour_spreads=_rounded((top - low) / 3.29 + 1e-3),
     )
 
 

@@ -47,7 +47,7 @@ Side = Callable[[Iterable[int]], int]
 """Picks the length of the view from a picture's two sides."""
 _RARE_MARKS = 4
 _MAX_GAIN = 4
-_LIGHT_STEPS = 24
+_LIGHT_STEP_LENGTHS = 1.5
 
 
 @dataclass(frozen=True)
@@ -181,13 +181,16 @@ def _any_backdrop(
         np.array([turn_with_belt(one, direction) for one in all_]) for all_ in (pictures, bare)
     )
     background = turn_with_belt(background, direction)
+    clear[..., int(PATCH_FROM_SHARE * clear.shape[2]) :] = False
     # A saturated channel says nothing of the light.
     saturated = np.mean(background + dark_level > 0.95 * white, axis=(0, 1))
     channel = int(np.argmax(colour * (saturated <= max(saturated.min(), 0.02))))
-    belt_along, belt_across = _split_shading(background[..., channel])
+    belt_along, belt_across = _split_shading(background[..., channel], kernel_px)
     along, across = belt_along, belt_across
     if flat is not None:
-        along, across = _split_shading(turn_with_belt(glow_channel(flat, channel), direction) - dark_level)
+        along, across = _split_shading(
+            turn_with_belt(glow_channel(flat, channel), direction) - dark_level, kernel_px
+        )
     terms = _terms(background)
     belt_light = np.exp(terms @ belt_along)[..., None]
     weights = clear[..., None] + 1e-3
@@ -217,14 +220,21 @@ def _any_backdrop(
     return _Backdrop(light, channel, direction, speed_px_s, kernel_px, planes.min(0) > PLAIN_CUT * contrast)
 
 
-def _split_shading(plane: np.ndarray) -> tuple[tuple[float, float, float, float], np.ndarray]:
+def _split_shading(
+    plane: np.ndarray, kernel_px: float
+) -> tuple[tuple[float, float, float, float], np.ndarray]:
     """The logarithm of the light on an even surface: its terms along the belt, and its steps across."""
     if np.median(plane) < BRIGHT_BELT:
         return NO_SHADING, np.zeros(1)
     rows = np.median(plane, axis=1).clip(1)
     x, xx, _, _ = fit_shading(plane / rows[:, None])
     # Medians and a little smoothing leave grooves and rails out.
-    steps = np.log([np.median(part) for part in np.array_split(rows, min(_LIGHT_STEPS, len(rows)))])
+    steps = np.log(
+        [
+            np.median(part)
+            for part in np.array_split(rows, 2 + int(len(rows) / (_LIGHT_STEP_LENGTHS * kernel_px)))
+        ]
+    )
     steps = np.convolve(np.pad(steps, 1, mode="reflect", reflect_type="odd"), [0.25, 0.5, 0.25], "valid")
     return (x, xx, 0.0, 0.0), (steps - np.median(steps)).clip(-np.log(_MAX_GAIN), np.log(_MAX_GAIN))
 

@@ -5,6 +5,7 @@ leave those bells uncertain, and the threshold is lowered to allow for that.
 """
 
 import math
+from bisect import bisect
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -152,17 +153,15 @@ class GlowOdds:
         bells = [(glow.plain, 1.0)] + [(marker, marker.count / total) for marker in glow.fluorescent]
         # Far from both populations the wider bell would win, whichever side it is on.
         ends = math.log(glow.plain.glow) - 2 * glow.plain.spread, math.log(max(b.glow for b, _ in bells))
-        self._logs = np.linspace(*ends, 400)
+        logs = np.linspace(*ends, 400)
         densities = np.array(
-            [
-                w / b.spread * np.exp(-0.5 * ((self._logs - math.log(b.glow)) / b.spread) ** 2)
-                for b, w in bells
-            ]
+            [w / b.spread * np.exp(-0.5 * ((logs - math.log(b.glow)) / b.spread) ** 2) for b, w in bells]
         )
-        self._chances = np.maximum.accumulate(densities[1:].sum(0) / (densities.sum(0) + 1e-300))
+        self._chances = np.maximum.accumulate(densities[1:].sum(0) / (densities.sum(0) + 1e-300)).tolist()
+        self._edges = np.exp((logs[1:] + logs[:-1]) / 2).tolist()
 
     def __call__(self, glow: float) -> float:
-        return float(np.interp(math.log(max(glow, 1e-9)), self._logs, self._chances))
+        return self._chances[bisect(self._edges, glow)]
 
 
 def _doubt(z: Any, count: float) -> Any:

@@ -27,7 +27,7 @@ Footage = Callable[[], Iterable[Frame]]
 """Each call gives frames of one reference: a video from its start, or a stretch of live camera."""
 STILL_FRAMES = 8
 MIN_REFERENCES = 3
-MAX_LOOKS = 2000
+MAX_LOOKS = 3500
 """By appearance, filming a reference ends when it has shown this many lone kernels."""
 MIN_BARREL = 0.012
 """Less distortion than this moves a kernel too little to be worth the time that straightening takes."""
@@ -232,7 +232,9 @@ def _widths_px(frames: Iterable[np.ndarray], picture: BeltPicture, detector: Det
     """Of a narrow and a typical kernel, outlined as the finished calibration will outline them."""
     finder = KernelFinder(picture, detector, BrightestPart(picture.channel), debris_level=np.inf)
     strips = (finder.cut(frame, 0, picture.length_px, lamp_strength=1) for frame in frames)
-    found = [sighting for strip in strips for sighting in finder.find(strip, Motion(0), detect=True)]
+    found = [
+        sighting for strip in strips for sighting in finder.find(strip, Motion(0), 0, np.inf, detect=True)
+    ]
     widths = [s.width_px for s in found if s.recognised and not (s.shared or s.cut)]
     if len(widths) < MIN_REFERENCES:
         return None

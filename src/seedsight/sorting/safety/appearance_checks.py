@@ -22,6 +22,8 @@ from seedsight.sorting.vision.tracking import Sighted, Track
 
 _MEDIANS_OF = (8, 24)
 """Few kernels show a large change at once, and more show a small one."""
+_BEYOND_MOST = 1.75
+"""In spreads. Beyond this lie under 5% of the references, however they are spread."""
 _USUALLY_UNFAMILIAR = 0.05
 
 
@@ -42,7 +44,7 @@ class _Drift:
                 change, in_spreads = map(
                     median, zip(*(k[axis] for k in list(self._latest)[-count:]), strict=True)
                 )
-                chance = 1.25 * (4.5 / math.sqrt(count) + 2 / math.sqrt(self._references))
+                chance = max(1.25 * (4.5 / math.sqrt(count) + 2 / math.sqrt(self._references)), _BEYOND_MOST)
                 if abs(change) > self._allowed[axis] and abs(in_spreads) > chance:
                     return (
                         "have another colour" if axis else f"have {math.exp(change):.0%} of their brightness"

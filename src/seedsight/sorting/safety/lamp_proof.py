@@ -42,16 +42,17 @@ class _Lane:
     faint: float = math.inf
     """Kernels that glowed faintly since the last one that glowed like the brightest marker."""
     plain_levels: deque[float] = field(default_factory=lambda: deque(maxlen=5))
+    plain_level: float = 0.0
+    """Their median, once there are three."""
     kernels: int = 0
-    other_kernels: int = 0
-    others_glowing: int = 0
-    """In this lane and in the others, since a glowing kernel last proved the lamp here."""
+    glowing: int = 0
+    """Lone ones in this lane, since a glowing kernel last proved the lamp here."""
+    all_kernels_then: int = 0
+    all_glowing_then: int = 0
+    """The counts of all lanes together at that moment."""
     unproven_run: int = 0
     last_seen: int = 0
     """The number of its latest kernel, counted over all lanes."""
-
-    def plain_level(self) -> float:
-        return median(self.plain_levels) if len(self.plain_levels) >= 3 else 0
 
 
 def marker_glows(glow: GlowCalibration) -> tuple[float, float]:
@@ -86,7 +87,7 @@ class LampProof:
         plain = calibration.glow.plain
         self._faint_glow = max(self._threshold, plain.glow_at(2.5))
         self._shines: deque[Shine] = deque(maxlen=_LOT_SHINES)
-        self._seen = 0
+        self._seen = self._kernels = self._glowing = 0
         self._has_patch = bool(sorting.lamp_patch_px) and lamp_is_watched(calibration.light)
 
     def add(self, sighted: Sighted, number: int) -> Finding | None:
@@ -98,8 +99,9 @@ class LampProof:
         if marked:
             lane.glowing_s.append(sighting.time_s)
             if self._at_full_strength(lane):
-                lane.kernels = lane.other_kernels = lane.others_glowing = 0
-        elif plain and min(sighting.brightness, lane.plain_level()) >= self._plain_level:
+                lane.kernels = lane.glowing = 0
+                lane.all_kernels_then, lane.all_glowing_then = self._kernels, self._glowing
+        elif plain and min(sighting.brightness, lane.plain_level) >= self._plain_level:
             lane.plain_s.append(sighting.time_s)
         if first and self._chance_of_no_glow(lane) < FALSE_ALARM_CHANCE:
             dark = (n for n, other in self._lanes.items() if self._chance_of_no_glow(other) < _SUSPECT_CHANCE)
@@ -107,7 +109,7 @@ class LampProof:
                 AlarmKind.LAMP,
                 f"none of the last {lane.kernels} kernels glowed fully in {name_lanes(dark)}",
             )
-        return self._empty_lanes() if first else None
+        return self._empty_lanes() if first and self._seen % len(self._lanes) == 0 else None
 
     def proves(self, track: Track, number: int) -> bool:
         """Whether the lamp worked while the kernel crossed the view, or both just before and just after."""
@@ -136,7 +138,7 @@ class LampProof:
         """After a fault of the light, the lamp must be proven anew."""
         self._lanes = {number: _Lane() for number in self._lanes}
         self._shines.clear()
-        self._seen = 0
+        self._seen = self._kernels = self._glowing = 0
 
     def _empty_lanes(self) -> Finding | None:
         """With little fill light, a dead lamp shows no kernels at all."""
@@ -158,11 +160,16 @@ class LampProof:
             return
         if sighting.glow <= self._threshold:
             lane.plain_levels.append(sighting.brightness)
-        lane.kernels += 1
-        for other in self._lanes.values():
-            if other is not lane:
-                other.other_kernels += 1
-                other.others_glowing += marked
+            lane.plain_level = median(lane.plain_levels) if len(lane.plain_levels) >= 3 else 0
+        lane.kernels, self._kernels = lane.kernels + 1, self._kernels + 1
+        lane.glowing, self._glowing = lane.glowing + marked, self._glowing + marked
+
+    def _others(self, lane: _Lane) -> tuple[int, int]:
+        """The other lanes' lone kernels, and the glowing ones, since this lane's lamp was last proven."""
+        return (
+            self._kernels - lane.all_kernels_then - lane.kernels,
+            self._glowing - lane.all_glowing_then - lane.glowing,
+        )
 
     def _at_full_strength(self, lane: _Lane) -> bool:
         """A bright marker under a weak lamp looks like a dim one, but then the dim one is faint too.
@@ -176,14 +183,16 @@ class LampProof:
 
     def _side_patch_stands_in(self, lane: _Lane) -> bool:
         """Not once the lot is known to glow, since this lane should then glow too."""
+        kernels, glowing = self._others(lane)
         return (
             self._has_patch
             and self._expected_share <= NEARLY_CLEAN_SHARE
-            and lane.others_glowing <= 2 + NEARLY_CLEAN_SHARE * lane.other_kernels
+            and glowing <= 2 + NEARLY_CLEAN_SHARE * kernels
             and self._chance_of_no_glow(lane) > _SUSPECT_CHANCE
         )
 
     def _chance_of_no_glow(self, lane: _Lane) -> float:
         """Under a good lamp, given the share that is expected, or else the other lanes' glowing kernels."""
-        by_others = (lane.other_kernels / max(lane.other_kernels + lane.kernels, 1)) ** lane.others_glowing
+        kernels, glowing = self._others(lane)
+        by_others = (kernels / max(kernels + lane.kernels, 1)) ** glowing
         return min((1 - 0.9 * self._expected_share) ** lane.kernels, by_others)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from itertools import repeat
 from statistics import median
 
 import numpy as np
@@ -41,20 +42,20 @@ def check_exposure(exposure: Exposure, calibration: RigCalibration, sorting: Sor
     share, least = exposure.lamp_level / light.lamp_level, 1 - sorting.lamp_drop - 4 * light.lamp_spread
     if sorting.lamp_patch_px and share > 1 + rise:  # a new or moved patch would hide a fall
         return AlarmKind.LAMP, f"the lamp patch is {share:.1f} times as bright as at calibration"
-    # Lanes without a patch, or too dark to measure, give NaN.
-    belts, patches = (
-        now / np.where(np.greater_equal(calibrated, 1), calibrated, np.nan)
-        for now, calibrated in (
-            (exposure.lane_levels, light.lane_levels or light.belt_level),
-            (exposure.patch_levels, light.patch_levels or 0),
-        )
-    )
-    dim = (belts < min(least, 1 - LANE_BELT_DROP)) | (patches < least)
-    if dim.any():
-        share = float(np.fmin(belts, patches)[dim].min())
+    # Plain lists, since NumPy is slower on so few numbers. A lane that shows no belt is NaN, and never dim.
+    belts = zip(exposure.lane_levels.tolist(), light.lane_levels or repeat(light.belt_level), strict=False)
+    patches = zip(exposure.patch_levels.tolist(), light.patch_levels, strict=False)
+    dim = [
+        (now / then, lane)
+        for levels, limit in ((belts, min(least, 1 - LANE_BELT_DROP)), (patches, least))
+        for lane, (now, then) in enumerate(levels, 1)
+        if then >= 1 and now < limit * then
+    ]
+    if dim:
+        share = min(dim)[0]
     elif share >= least:
         return None
-    where = name_lanes((np.flatnonzero(dim) + 1).tolist() or range(1, len(dim) + 1))
+    where = name_lanes([lane for _, lane in dim] or range(1, len(exposure.lane_levels) + 1))
     return AlarmKind.LAMP, f"the light has fallen to about {max(share, 0):.0%} of its strength in {where}"
 
 
@@ -129,6 +130,8 @@ class LaneLight:
 
 def _sunk(values: list[float], reference: Population, counts: tuple[int, ...] = _MEDIANS_OF) -> float | None:
     """The latest kernels' share of the reference's level, if it is lower than chance allows."""
+    if not values or values[-1] >= (1 - POPULATION_DROP) * reference.glow:  # this one lowered no median
+        return None
     for count in counts:
         share = median(values[-count:]) / reference.glow
         chance = 1.25 * reference.spread * (6 / math.sqrt(count) + 2 / math.sqrt(reference.count))

@@ -61,6 +61,7 @@ class ExposureMeter:
         belt_colour = picture.belt_colour if picture.by_appearance else np.array([picture.light.belt_level])
         self._flat = FlatField(picture, columns, self._rows, belt_colour)
         self._in_colour = len(belt_colour) > 1
+        self._dark = (*(picture.dark_colour.tolist() if self._in_colour else [self._dark_level] * 3), 0)
         self._contrast = picture.contrast
         if picture.by_appearance:  # the kernels to reject may be far fainter, and must be followed too
             self._contrast = min(picture.contrast, 2 * picture.faintest / PLAIN_CUT)
@@ -75,17 +76,18 @@ class ExposureMeter:
     def read(self, pixels: np.ndarray, along_belt: np.ndarray) -> Exposure:
         """Take a frame as it came, and as `BeltPicture.along_belt` gives it."""
         picture, light = self._picture, self._picture.light
-        used = along_belt if self._in_colour else glow_channel(along_belt, picture.channel)
-        colours = np.ascontiguousarray(used[self._rows, :: self.step_px])
-        samples = glow_channel(colours, picture.channel)
+        colours = samples = self._sample(along_belt, picture.channel)
+        if self._in_colour:
+            colours = cv2.merge(
+                [samples if n == picture.channel else self._sample(along_belt, n) for n in range(3)]
+            )
         white = 2**self._bit_depth - 1
         if (samples.dtype == np.uint8) != (self._bit_depth == 8) or samples.max() > white:
             raise InputError(
                 f"the frames do not have the {self._bit_depth} bits that camera.bit_depth states"
             )
         repeated, self._previous = np.array_equal(samples, self._previous), samples
-        dark = picture.dark_colour if self._in_colour else self._dark_level
-        above_dark = np.subtract(colours, dark, dtype=np.float32)
+        above_dark = cv2.subtract(colours, self._dark, dtype=cv2.CV_32F)
         raw, contrast = glow_channel(above_dark, picture.channel), self._difference(above_dark)
         # Means away from all objects resolve far less than one count.
         clear = self._clear_belt(contrast)
@@ -123,6 +125,9 @@ class ExposureMeter:
         if not exposure.clear.any():
             return picture.belt_colour
         return samples[exposure.clear].mean(0) - picture.dark_colour
+
+    def _sample(self, along_belt: np.ndarray, channel: int) -> np.ndarray:
+        return np.ascontiguousarray(glow_channel(along_belt, channel)[self._rows, :: self.step_px])
 
     def _difference(self, above_dark: np.ndarray) -> np.ndarray:
         contrast, picture = self._flat.contrast(above_dark, self._strength), self._picture

@@ -179,8 +179,10 @@ class FlatField:
         contrast -= self._belt[columns]
         return contrast
 
-    def at(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gain and the evened belt at n points of the grid, each as (n, channels)."""
-        return self._gain[rows, columns].reshape(len(rows), -1), self._belt[rows, columns].reshape(
-            len(rows), -1
-        )
+    def gain_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(n, channels), at n points of the grid."""
+        return self._gain[rows, columns].reshape(len(rows), -1)
+
+    def bare_belt(self, left: int, width: int) -> np.ndarray:
+        """As it is with the light evened out."""
+        return self._belt[:, left : left + width]

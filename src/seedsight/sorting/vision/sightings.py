@@ -125,15 +125,22 @@ class KernelFinder:
         scale, (rows, columns) = self._scale, self._shape
         left = max(0, int(from_px) // scale)
         right = min(columns, left + -(-(int(to_px) // scale + 1 - left) // _WIDTH_STEP) * _WIDTH_STEP)
-        pixels = np.ascontiguousarray(along_belt[: rows * scale, left * scale : right * scale])
+        pixels = along_belt[: rows * scale, left * scale : right * scale]
+        if self._picture.view.direction != "right":  # OpenCV would turn it anew for each use
+            pixels = np.ascontiguousarray(pixels)
         reduced = cv2.resize(pixels, (right - left, rows), interpolation=cv2.INTER_AREA)
         above_dark = cv2.subtract(reduced, (*self._picture.dark_colour.tolist(), 0), dtype=cv2.CV_32F)
         contrast = self._flat.contrast(above_dark, lamp_strength, left)
         return Strip(pixels, lamp_strength, contrast, self._presence(contrast), left, scale, self._picture)
 
-    def find(self, strip: Strip, motion: Motion, *, detect: bool) -> list[Sighting]:
+    def find(
+        self, strip: Strip, motion: Motion, from_px: float, to_px: float, *, detect: bool
+    ) -> list[Sighting]:
+        """The kernels whose centres lie between two places along the belt."""
         objects = find_objects(strip.presence, PLAIN_CUT)
-        notable, measures, scores, rows = self._measure(strip, objects, detect=detect)
+        lefts, rights = (objects.boxes[:, ::2].T + strip.left) * self._scale
+        within = (rights > from_px) & (lefts < to_px)
+        notable, measures, scores, rows = self._measure(strip, objects, within, detect=detect)
         if measures is None or scores is None:
             return []
         detected = self._detect(strip, objects) if detect and len(notable) else {}
@@ -172,6 +179,7 @@ class KernelFinder:
                     cut=not whole,
                 )
                 for x, y in centres
+                if from_px <= (x + strip.left) * scale < to_px
             )
         return sightings
 
@@ -184,10 +192,10 @@ class KernelFinder:
                 self._class_model.detect(blank, seed_px=_BOX_SIDE * self._picture.view.kernel_px)
 
     def _measure(
-        self, strip: Strip, objects: Objects, *, detect: bool
+        self, strip: Strip, objects: Objects, within: np.ndarray, *, detect: bool
     ) -> tuple[np.ndarray, Colours | Looks | None, GlowScores | None, np.ndarray]:
-        """The objects that are more than chaff, measures and scores, and those objects' rows in them."""
-        large = objects.areas >= DEBRIS_AREA * self._kernel_px**2
+        """Of the objects `within`, those that are more than chaff; measures; scores; their rows in both."""
+        large = within & (objects.areas >= DEBRIS_AREA * self._kernel_px**2)
         notable = np.flatnonzero(large)
         if not len(notable if self._picture.by_appearance else large):
             return notable, None, None, notable
@@ -199,7 +207,7 @@ class KernelFinder:
             objects.peaks(strip.contrast, self._kernel_px) + belt, objects.means(strip.contrast) + belt
         )
         scores = self._score(colours)
-        notable = np.flatnonzero(large | (scores.brightness > self._debris_level))
+        notable = np.flatnonzero(large | within & (scores.brightness > self._debris_level))
         return notable, colours, scores, notable
 
     def _looks(self, strip: Strip, objects: Objects, chosen: np.ndarray, *, detect: bool) -> Looks:
@@ -216,13 +224,18 @@ class KernelFinder:
         )
         rough = (labels == chosen[:, None, None] + 1).view(np.uint8)
         columns, rows = centres.astype(int).T
-        gain, belt = (values[:, None, None] for values in self._flat.at(rows, columns + strip.left))
-        pictures = (pictures.reshape(*rough.shape, -1) - picture.dark_colour) * (gain / strip.lamp_strength)
+        # Whole rows at a time, since NumPy is slow to repeat three values over and over.
+        gain = self._flat.gain_at(rows, columns + strip.left) / strip.lamp_strength
+        dark, gain = (np.tile(values, SIDE_PX)[..., None, :] for values in (picture.dark_colour, gain))
+        pictures = (pictures.reshape(count, SIDE_PX, -1) - dark) * gain
+        belt = self._flat.bare_belt(strip.left, strip.presence.shape[1])
+        belt = upright_pictures(belt, centres, lengths, angles, cv2.INTER_LINEAR).reshape(pictures.shape)
         contrast = (pictures - belt).reshape(count * SIDE_PX, SIDE_PX, -1).squeeze()
         difference = difference_from_belt(contrast, picture.belt_colour).reshape(rough.shape)
         own = (difference * rough).sum((1, 2)) / np.maximum(rough.sum((1, 2)), 1)
         masks = (difference > PLAIN_CUT * own[:, None, None]) & shrink(rough, -2) | shrink(rough, 3)
-        means = (pictures * masks[..., None]).sum((1, 2)) / np.maximum(masks.sum((1, 2)), 1)[:, None]
+        pictures, weights = pictures.reshape(*rough.shape, -1), masks.reshape(count, 1, -1).astype(np.float32)
+        means = (weights @ pictures.reshape(count, SIDE_PX**2, -1))[:, 0] / np.maximum(weights.sum(2), 1)
         class_scores = self._classify(strip, objects, detect=detect)[chosen]
         return Looks(pictures, masks, self._scale * lengths, means, class_scores)
 
@@ -251,7 +264,7 @@ class KernelFinder:
         elif faintest:  # a kernel can be as dark as the belt, and differ only in colour
             difference = np.sqrt(cv2.transform(contrast * contrast, np.ones((1, 3))))
         else:
-            difference = reduce(cv2.max, cv2.split(contrast), np.zeros(contrast.shape[:2], np.float32))
+            difference = cv2.threshold(reduce(cv2.max, cv2.split(contrast)), 0, 0, cv2.THRESH_TOZERO)[1]
         if not faintest:
             return difference / picture.contrast
         own = _OWN_SHARE * cv2.dilate(cv2.blur(difference, (5, 5)), self._nearby)

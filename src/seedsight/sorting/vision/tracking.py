@@ -33,36 +33,39 @@ class Track:
     """The odometer's coasted travel when last seen."""
     centre_time_s: float | None = None
     has_neighbour: bool = False
+    # The rest sums up the sightings. It is asked for so often that `see` keeps it ready.
+    lanes: range = range(0)
+    glow: float = 0.0
+    """The brightest sighting counts, whichever way the kernel has turned or the lamp has gone."""
+    brightness: float = 0.0
+    length_px: float = 0.0
+    recognised: bool = False
+    shared: bool = False
+    cut: bool = False
 
-    @property
-    def lanes(self) -> range:
-        seen = self.sightings.values()
-        return range(min(s.lanes[0] for s in seen), max(s.lanes[1] for s in seen) + 1)
-
-    @property
-    def glow(self) -> float:
-        """The brightest sighting counts, whichever way the kernel has turned or the lamp has gone."""
-        return max(s.glow for s in self.sightings.values())
-
-    @property
-    def brightness(self) -> float:
-        return max(s.brightness for s in self.sightings.values())
-
-    @property
-    def length_px(self) -> float:
-        return min(s.length_px for s in self.sightings.values())
+    def see(self, station: int, sighting: Sighting) -> None:
+        """A station's second sighting takes the place of its first."""
+        self.sightings[station] = sighting
+        first, *others = self.sightings.values()
+        (low, high), self.glow, self.brightness = first.lanes, first.glow, first.brightness
+        self.length_px, self.recognised, self.shared, self.cut = (
+            first.length_px,
+            first.recognised,
+            first.shared,
+            first.cut,
+        )
+        for seen in others:
+            low, high = min(low, seen.lanes[0]), max(high, seen.lanes[1])
+            self.glow, self.brightness = max(self.glow, seen.glow), max(self.brightness, seen.brightness)
+            self.length_px = min(self.length_px, seen.length_px)
+            self.recognised |= seen.recognised
+            self.shared |= seen.shared
+            self.cut |= seen.cut
+        self.lanes = range(low, high + 1)
 
     @property
     def width_px(self) -> float:
         return sum(s.width_px for s in self.sightings.values()) / len(self.sightings)
-
-    @property
-    def recognised(self) -> bool:
-        return any(s.recognised for s in self.sightings.values())
-
-    @property
-    def shared(self) -> bool:
-        return any(s.shared for s in self.sightings.values())
 
     @property
     def drift_px(self) -> float:
@@ -92,7 +95,7 @@ class Tracker:
                 track = Track(place_px, sighting.y, place_px, 0, 0, strip.crop(sighting))
                 self.tracks.append(track)
             sighted.append(Sighted(track, sighting, first=not track.sightings))
-            track.sightings[station] = sighting
+            track.see(station, sighting)
             track.place_px, track.y, track.coasted_px = place_px, sighting.y, motion.coasted_px
             track.front_px, track.back_px = travel_px - sighting.right, travel_px - sighting.left
         return sighted
@@ -102,7 +105,10 @@ class Tracker:
     ) -> tuple[dict[int, Track], set[int]]:
         """The track of each sighting that has one, and the sightings that lie near any track."""
         found = np.array([complex(travel_px - s.x, s.y) for s in sightings])
-        offsets = found[:, None] - np.array([complex(t.place_px, t.y) for t in self.tracks])
+        reach_px, places = MATCH_LENGTHS * self._kernel_px, found.real.tolist() or [0]
+        low, high = min(places) - reach_px, max(places) + reach_px
+        tracks = [track for track in self.tracks if low < track.place_px < high]
+        offsets = found[:, None] - np.array([complex(t.place_px, t.y) for t in tracks])
         squares = (offsets.real**2 + offsets.imag**2) / self._kernel_px**2
         rows, columns = np.nonzero(squares < MATCH_LENGTHS**2)
         paired: dict[int, Track] = {}
@@ -110,7 +116,7 @@ class Tracker:
         for square, row, column in sorted(
             zip(squares[rows, columns].tolist(), rows.tolist(), columns.tolist(), strict=True)
         ):
-            track = self.tracks[column]
+            track = tracks[column]
             # A station's strips overlap a little, so it can see one kernel twice in the same place.
             free = station not in track.sightings or square < REPEAT_LENGTHS**2
             if free and row not in paired and column not in taken:

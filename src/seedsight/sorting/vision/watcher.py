@@ -22,6 +22,8 @@ from seedsight.sorting.vision.tracking import Sighted, Track, Tracker
 STATIONS = (0.12, 0.32, 0.52)
 """Where each station's strip starts, as a share of the view."""
 STRIP_LENGTHS = 4.5
+APPEARANCE_STRIP_LENGTHS = 3
+"""Each kernel takes longer by appearance, and a look must not hold the gates up."""
 MAX_STRIP_SHARE = 0.15
 _MARGIN_LENGTHS = 1.3
 _OVERLAP_LENGTHS = 0.15
@@ -44,7 +46,8 @@ class BeltWatcher:
         self.tracker = Tracker(
             view.kernel_px, rig.sorting.alone_lengths * view.kernel_px, picture.length_px / 2
         )
-        self._strip_px = min(STRIP_LENGTHS * view.kernel_px, MAX_STRIP_SHARE * picture.length_px)
+        lengths = APPEARANCE_STRIP_LENGTHS if picture.by_appearance else STRIP_LENGTHS
+        self._strip_px = min(lengths * view.kernel_px, MAX_STRIP_SHARE * picture.length_px)
         self._finder.warm_up(1.5 * self._strip_px + 2 * _MARGIN_LENGTHS * view.kernel_px)
         self.seen_to_px = [-math.inf] * len(STATIONS)
         """For each station, the place up to which it has seen the belt."""
@@ -88,7 +91,8 @@ class BeltWatcher:
         kernel_px = self.picture.view.kernel_px
         margin_px, overlap_px = _MARGIN_LENGTHS * kernel_px, _OVERLAP_LENGTHS * kernel_px
         strip = self._finder.cut(self.along_belt, start_x - margin_px, end_x + margin_px, lamp)
-        found = self._finder.find(strip, self.motion, detect=station == 0)
-        own = [sighting for sighting in found if start_x - overlap_px <= sighting.x < end_x + overlap_px]
+        own = self._finder.find(
+            strip, self.motion, start_x - overlap_px, end_x + overlap_px, detect=station == 0
+        )
         self.sighted += self.tracker.add(own, strip, station, self.motion)
         self.seen_to_px[station] = self.motion.travel_px - start_x
