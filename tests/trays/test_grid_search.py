@@ -9,11 +9,7 @@ from seedsight.simulation.render.tray_body import random_tray
 from seedsight.simulation.trays import render_tray
 from seedsight.trays.grid import GridError, NoTrayError
 from seedsight.trays.grid_search import find_grid
-from seedsight.trays.layout import Layout, parse_layout
-from seedsight.trays.search.cell_pattern import CellSampler
-from seedsight.trays.search.guesses import Guess
-from seedsight.trays.search.lock import lock_on
-from seedsight.trays.search.view import view_of
+from seedsight.trays.layout import Layout
 
 CELL_PX = 40
 
@@ -113,18 +109,56 @@ def test_no_grid_is_invented(name):
         find_grid(NOT_TRAYS[name].astype(np.uint8))
 
 
-def test_the_hard_real_photos(shared):
-    photos = sorted((shared / "data/grids").glob("*.jpg"))
-    assert photos
-    for photo in photos:
-        grid, named = find_grid(read_reduced_photo(photo, 600)[0]), photo.stem.split("_")[1]
-        assert grid.partial == (named == "partial"), photo.name
-        assert grid.partial or grid.layout == parse_layout(named), photo.name
+def test_a_layout_changes_no_cell(tray):
+    assert np.array_equal(find_grid(tray.pixels, "16x8").nodes, find_grid(tray.pixels).nodes)
 
 
-@pytest.mark.filterwarnings("error")
-def test_one_line_of_cells_coming_into_view_is_dropped_without_a_warning():
-    pixels = np.random.default_rng(0).integers(100, 102, (240, 240, 3), np.uint8)
-    pixels[np.arange(240) % 20 < 10, 115:125] = 220
-    guess = Guess(np.array([120.0, 120.0]), 20 * np.eye(2), 1)
-    assert lock_on(CellSampler(view_of(pixels), guess), guess) is None
+def test_a_layout_vouches_for_an_end_that_does_not_show(tray):
+    pixels = tray.pixels[:, : 17 * CELL_PX]
+    assert find_grid(pixels).partial
+    assert_same_cells(find_grid(pixels, "8x16"), tray.grid)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3, 5), (4, 8), (7, 11)])
+def test_a_white_tray_of_any_layout_on_a_white_bench_is_whole(rows, columns):
+    rng = np.random.default_rng(rows)
+    look = replace(random_tray(rng), colour=np.full(3, 0.9, np.float32), spill=0)
+    tray = render_tray(rng, rows, columns, cell_px=CELL_PX, look=look, bench=np.full(3, 0.95, np.float32))
+    assert_same_cells(find_grid(tray.pixels), tray.grid)
+
+
+def test_a_tray_cut_on_every_side_does_not_pass_for_one_that_fills_the_frame(tray):
+    grid = find_grid(tray.pixels[round(1.5 * CELL_PX) : 8 * CELL_PX, 3 * CELL_PX : round(13.6 * CELL_PX)])
+    assert (grid.layout, grid.partial) == (Layout(6, 10), True)
+
+
+@pytest.mark.parametrize("margin_cells", [0, 0.2, 0.4])
+def test_a_tray_that_fills_the_frame_is_whole_whatever_its_layout(margin_cells):
+    tray = render_tray(np.random.default_rng(1), 7, 11, cell_px=CELL_PX, margin_cells=margin_cells)
+    assert_same_cells(find_grid(tray.pixels), tray.grid)
+
+
+@pytest.mark.parametrize("columns_in_view", [11.4, 11.8])
+def test_a_sliver_or_a_clipped_cell_shows_that_a_tray_which_fills_the_frame_is_cut(tray, columns_in_view):
+    assert find_grid(tray.pixels[CELL_PX:-CELL_PX, CELL_PX : round((1 + columns_in_view) * CELL_PX)]).partial
+
+
+REAL_PHOTOS = {
+    "grids/bare_16x8": "16x8",
+    "grids/dusty_20x10": "20x10",
+    "grids/glossy_6x12": "6x12",
+    "grids/dark_partial": None,
+    "grids/round_partial": None,
+    "nursery/emerging": "9x5",
+    "nursery/leafy": "9x5",
+    "nursery/sponge_1": "16x24",
+    "nursery/sponge_2": "16x24",
+    "nursery/tomato_cut": None,
+    "seedlings/test/1.4-2-wrap": "10x20",
+}
+
+
+@pytest.mark.parametrize(("name", "layout"), REAL_PHOTOS.items())
+def test_hard_real_photos(shared, name, layout):
+    grid = find_grid(read_reduced_photo(shared / f"data/{name}.jpg", 600)[0])
+    assert (None if grid.partial else str(grid.layout)) == layout

@@ -35,7 +35,7 @@ _SHIPPED_SHA256 = {
 """These files hold no checksum. Adding one would change the digests by which stored files know them."""
 
 Job = Literal["count", "sort", "tray"]
-Output = Literal["centres", "boxes", "classes"]
+Output = Literal["centres", "boxes", "classes", "grid"]
 _Score = Annotated[float, Field(ge=0, le=1)]
 _CellPx = Annotated[int, Field(ge=8, le=1024)]
 
@@ -112,7 +112,7 @@ class ModelFile:
         return hashlib.sha256(self.content).hexdigest()
 
 
-def shipped_path(name: Literal["belt", "seeds", "tray"]) -> Path:
+def shipped_path(name: Literal["belt", "seeds", "tray", "grid"]) -> Path:
     return _SHIPPED_FOLDER / f"{name}.onnx"
 
 

@@ -36,11 +36,13 @@ def render_tray(
     neighbours: bool = False,
     glare: float = 0,
     look: TrayLook | None = None,
+    bench: np.ndarray | None = None,
 ) -> RenderedTray:
     """A photo of a tray on a bench. Without `seeds`, 6% of cells are missed and 4% hold two.
 
     The frame lies `margin_cells` beyond the outermost cells, so a negative margin cuts the tray.
     `glare`, from 0 to 1, adds a bright patch and shade. Pass one `look` to get many trays of one kind.
+    `bench` is its colour, as RGB from 0 to 1.
     """
     look = look or random_tray(rng)
     if seeds is None:
@@ -50,7 +52,7 @@ def render_tray(
     flat_nodes = tray_nodes(rows, columns) * cell_px
     camera, size = camera_view(flat_nodes, turn_deg, tilt_deg, rng.uniform(0, 360), margin_cells * cell_px)
 
-    canvas = _bench(rng, size)
+    canvas = _bench(rng, size, bench)
     rim_px = (len(body) - rows * cell_px) / 2
     for offset in (_beside(rng, body, cell_px) if neighbours else []) + [np.zeros(2)]:
         _lay(canvas, body, camera @ _shift(offset - rim_px))
@@ -83,11 +85,13 @@ def _shift(offset: np.ndarray) -> np.ndarray:
     return np.array([(1, 0, offset[0]), (0, 1, offset[1]), (0, 0, 1)])
 
 
-def _bench(rng: np.random.Generator, size: tuple[int, int]) -> np.ndarray:
+def _bench(rng: np.random.Generator, size: tuple[int, int], colour: np.ndarray | None) -> np.ndarray:
     light = 1 + sum(
         0.06 * rng.random() * smooth_noise(rng, size[1], size[0], grain) for grain in (3, 20, 150)
     )
-    return np.multiply.outer(light, hsv(rng.random(), 0.7 * rng.random() ** 2, rng.uniform(0.2, 0.9)))
+    if colour is None:
+        colour = hsv(rng.random(), 0.7 * rng.random() ** 2, rng.uniform(0.2, 0.9))
+    return np.multiply.outer(light, colour)
 
 
 def _beside(rng: np.random.Generator, body: np.ndarray, cell_px: int) -> list[np.ndarray]:

@@ -22,6 +22,7 @@ from seedsight.training.engine.export import write_model
 from seedsight.training.engine.progress import LoopConfig, Progress
 from seedsight.training.recipes import recipe_for
 from seedsight.training.tasks.detector import train_detector
+from seedsight.training.tasks.grid import train_grid_network
 from seedsight.training.tasks.shipped_tray import TRAY_STEPS, train_shipped_tray
 
 VALIDATION_SCENES = 200
@@ -103,6 +104,7 @@ SHIPPED = {
         steps=14000,
     ),
     "tray": ShippedModel(train_shipped_tray, steps=TRAY_STEPS),
+    "grid": ShippedModel(train_grid_network, steps=20670),
 }
 
 

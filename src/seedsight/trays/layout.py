@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from seedsight.errors import InputError
 
 MAX_CELLS_A_SIDE = 100
-_OTHER_COMMON_LAYOUTS = {(7, 15), (8, 13), (9, 14), (9, 16), (14, 21), (14, 29), (15, 23), (20, 30)}
 _TIMES = r"(?:by|[x*\N{MULTIPLICATION SIGN}\N{CYRILLIC SMALL LETTER HA}])"
 
 
@@ -24,12 +23,6 @@ class Layout:
 
     def __str__(self) -> str:
         return f"{self.rows}x{self.columns}"
-
-    @property
-    def is_common(self) -> bool:
-        """Whether trays are often made like this. Most are twice as long as wide."""
-        short, long = sorted((self.rows, self.columns))
-        return long == 2 * short or (short, long) in _OTHER_COMMON_LAYOUTS
 
     def matches(self, rows: int, columns: int) -> bool:
         """Whether a tray of that many cells has this layout, either way round."""

@@ -1,1 +1,0 @@
-"""The steps of the search for a tray's grid."""
