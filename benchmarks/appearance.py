@@ -5,16 +5,13 @@ python benchmarks/appearance.py [--data ../shared] [--clips FOLDER] [--seed 0] [
 A CASE is the start of a name: varieties, haploid, glowing, light or strips.
 """
 
-import argparse
 import csv
 import json
 import os
-import tempfile
-from pathlib import Path
 
 import cv2
 import numpy as np
-from belt_clips import Bench, run
+from belt_clips import open_bench, run
 
 from seedsight.media.video import VideoFile, write_video
 
@@ -93,14 +90,7 @@ def strips(bench):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=[""])
-    parser.add_argument("--data", type=Path, default=Path("../shared"))
-    parser.add_argument("--clips", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as work:
-        bench, wanted = Bench(args.data, args.clips or Path(work), Path(work), args.seed), tuple(args.cases)
+    with open_bench(__doc__) as (bench, wanted):
         for name in CASES:
             if name.startswith(wanted):
                 sort(bench, name)

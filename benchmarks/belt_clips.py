@@ -12,6 +12,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -138,17 +139,23 @@ class Bench:
             print(" ", *event.values(), flush=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+@contextmanager
+def open_bench(description):
+    """A bench as the command line asks for it, and the starts of the cases' names."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("cases", nargs="*", default=[""])
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--clips", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
-        bench = Bench(args.data, args.clips or Path(work), Path(work), args.seed)
+        yield Bench(args.data, args.clips or Path(work), Path(work), args.seed), tuple(args.cases)
+
+
+def main():
+    with open_bench(__doc__) as (bench, wanted):
         for name, case in CASES.items():
-            if name.startswith(tuple(args.cases)):
+            if name.startswith(wanted):
                 bench.sort(name, case)
 
 

@@ -372,6 +372,9 @@ class AppearanceCalibration(Section):
     offset: float = Field(description="The logarithm of the score is this, plus the weighted features.")
     weights: Numbers = Field(description="Of each feature of shape, colour, pattern and texture.")
     looks: tuple[KindLook, KindLook] = Field(description="The usual features of both kinds.")
+    lane_colours: tuple[Numbers, ...] = Field(
+        default=(), description="By how much kernels' brightness and hues differ in each lane, as logarithms."
+    )
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
@@ -443,6 +446,10 @@ class Rig(Section):
                 raise ValueError("[light] does not have a level for each of belt.lanes; calibrate again")
             if self.glow and (light.belt_colour is None) != (self.colour is None):
                 raise ValueError("light.belt_colour and [colour] belong together; calibrate again")
+            if self.appearance and len(self.appearance.lane_colours) != self.belt.lanes:
+                raise ValueError(
+                    "[appearance] does not have a colour for each of belt.lanes; calibrate again"
+                )
             if bool(self.appearance) != bool(light.belt_profile):
                 raise ValueError("light.belt_profile and [appearance] belong together; calibrate again")
         return self

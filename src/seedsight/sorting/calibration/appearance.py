@@ -5,6 +5,7 @@ come from scores that each distinct kernel got while it was held out of the lear
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,8 +21,8 @@ from seedsight.sorting.calibration.glow import (
     supported_purity,
     trade_off,
 )
-from seedsight.sorting.calibration.steps import MIN_REFERENCES
-from seedsight.sorting.rig import AppearanceCalibration, KindLook, Rig
+from seedsight.sorting.calibration.steps import MIN_REFERENCES, Reference
+from seedsight.sorting.rig import AppearanceCalibration, BeltView, KindLook, Rig
 from seedsight.sorting.score import CLASS_THRESHOLD, KEEP_SCORE, class_glows, distances
 from seedsight.sorting.vision.looks import SIZE_FEATURES, Looks, describe, opponent_logs
 from seedsight.sorting.vision.watcher import STATIONS
@@ -37,6 +38,8 @@ _SPREAD_LOG = 0.12
 """One spread of the references, in the score's logarithm."""
 _REACH_TIMES = 3
 """A kind reaches this many times as far beyond its median kernel as its ninth in ten does."""
+_LANE_PRIOR = 5
+"""Keeps the chance colours of a few kernels from being taken for their lane's."""
 _LEAST_NOISE = 0.02
 """As a share of each feature's variance."""
 
@@ -122,6 +125,17 @@ def learn_appearance(rig: Rig, keep: Looks, reject: Looks, model: Detector | Non
         looks=(looks[0], looks[1]),
     )
     return LearntAppearance(calibration, scores, options, len(np.intersect1d(numbers[0], numbers[1])))
+
+
+def lane_colours(
+    learnt: AppearanceCalibration, references: Sequence[Reference], view: BeltView
+) -> tuple[tuple[float, ...], ...]:
+    """Glare or a lamp's own colour can make one lane's kernels differ from the rest, and that is no fault."""
+    colours = [_by_kernel(opponent_logs(one.measures.means, learnt.floor)).mean(1) for one in references]
+    offsets = np.concatenate([own - own.mean(0) for own in colours])
+    ys = np.concatenate([one.ys for one in references])
+    by_lane = (offsets[(start <= ys) & (ys < end)] for start, end in view.lanes_px)
+    return tuple(_rounded(own.sum(0) / (len(own) + _LANE_PRIOR)) for own in by_lane)
 
 
 def number_kernels(references: list[np.ndarray]) -> np.ndarray:

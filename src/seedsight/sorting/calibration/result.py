@@ -7,7 +7,7 @@ import numpy as np
 from seedsight.detection.detector import Detector
 from seedsight.errors import InputError
 from seedsight.settings import Section
-from seedsight.sorting.calibration.appearance import learn_appearance
+from seedsight.sorting.calibration.appearance import lane_colours, learn_appearance
 from seedsight.sorting.calibration.colour import learn_colour
 from seedsight.sorting.calibration.glow import (
     CONFIDENCE,
@@ -126,7 +126,9 @@ def fit_appearance(rig: Rig, keep: KeepStudy, reject: Reference, detector: Detec
     _refuse_other_light(keep.reference.belt_colour, reject.belt_colour)
     learnt = learn_appearance(rig, looks, other_looks, detector if rig.sorting.by == "model" else None)
     view = keep.view.model_copy(update={"longest_px": max(keep.view.longest_px, reject.longest_px)})
-    measured = _measured(rig, view=view, light=light, appearance=learnt.calibration)
+    colours = lane_colours(learnt.calibration, (keep.reference, reject), view)
+    appearance = learnt.calibration.model_copy(update={"lane_colours": colours})
+    measured = _measured(rig, view=view, light=light, appearance=appearance)
     distinct, notes = (len(learnt.scores.plain_glows), len(learnt.scores.marked_glows)), []
     for name, count, filmed in zip((kinds.keep, kinds.reject), distinct, (looks, other_looks), strict=True):
         if count < REPEATS_SHARE * (passes := len(filmed.means) // len(STATIONS)):

@@ -54,6 +54,8 @@ class Reference:
     patch_levels: np.ndarray
     speed_mm_s: float
     longest_px: float = 0.0
+    ys: tuple[float, ...] = ()
+    """Where each lone kernel ran, across the belt."""
 
     def scores(self, score: Score) -> tuple[np.ndarray, np.ndarray]:
         """Each kernel's glow and brightness, as sorting would take them."""
@@ -207,6 +209,7 @@ def _watch(footage: Footage, rig: Rig, view: BeltView, light: Light, detector: D
         lane_levels=lanes,
         patch_levels=patches,
         speed_mm_s=abs(float(np.median(speeds_px_s))) / watcher.px_per_mm,
+        ys=tuple(track.y for track in lone),
     )
     return _Watched(picture, tracks, lone, reference, frames)
 
