@@ -38,6 +38,7 @@ _SPREAD_LOG = 0.12
 """One spread of the references, in the score's logarithm."""
 _REACH_TIMES = 3
 """A kind reaches this many times as far beyond its median kernel as its ninth in ten does."""
+_STRAY_SHARE = 0.05
 _LANE_PRIOR = 5
 """Keeps the chance colours of a few kernels from being taken for their lane's."""
 _LEAST_NOISE = 0.02
@@ -242,9 +243,9 @@ def _kind_look(sample: _Sample, far: np.ndarray, looks: Looks, light: np.ndarray
 
 
 def _kept_classes(keep: Looks, reject: Looks) -> np.ndarray:
-    """Which of the model's classes it finds more often among the kernels to keep."""
-    kept, rejected = (np.mean(looks.class_scores > 0, axis=0) for looks in (keep, reject))
-    return kept > rejected
+    """Which of the model's classes it finds more often among the kernels to keep, and not just on a stray."""
+    kept, rejected = (_by_kernel(looks.class_scores > 0).any(1).mean(0) for looks in (keep, reject))
+    return kept > np.maximum(rejected, _STRAY_SHARE)
 
 
 def _class_trade_off(glows: list[np.ndarray], samples: list[_Sample], reject_share: float) -> TradeOff:
