@@ -171,6 +171,7 @@ def _any_backdrop(
     barest = np.argsort(np.abs(pictures - colour).sum(3), axis=0)[len(samples) // 4]
     background = np.take_along_axis(pictures, barest[None, ..., None], axis=0)[0]
     planes = np.array([unlike(picture - background) for picture in pictures])
+    guess_px = max(guess_px, 0.7 * _boldest_length(planes))
     contrast, kernel_px = _measure_kernels(planes, max(float(np.median(planes)), 0.8), guess_px)
     direction, speed_px_s = _find_motion(
         samples, lambda pixels: unlike(np.atleast_3d(pixels) - dark_level - background) / contrast
@@ -218,6 +219,14 @@ def _any_backdrop(
         belt_profile=steps.reshape(len(steps), -1).astype(float).round(1).tolist(),
     )
     return _Backdrop(light, channel, direction, speed_px_s, kernel_px, planes.min(0) > PLAIN_CUT * contrast)
+
+
+def _boldest_length(planes: np.ndarray) -> float:
+    """Of what stands out most. Were the size guessed far too small, a belt's marks would pass for kernels."""
+    level = PLAIN_CUT * np.median([cv2.blur(plane, (5, 5)).max() for plane in planes])
+    found = [find_objects(plane, level) for plane in planes]
+    lengths, areas = np.hstack([(objects.lengths, objects.areas) for objects in found])
+    return float(np.quantile(lengths, 0.4, weights=areas, method="inverted_cdf")) if len(areas) else 0.0
 
 
 def _split_shading(
