@@ -70,6 +70,8 @@ class _LaneState:
 
 
 class Round:
+    """Sees the belt as the sorter does, so that the proof takes in the errors of that sight too."""
+
     def __init__(
         self, rig: Rig, detector: Detector, machine: SortingMachine, plans: Mapping[int, RoundPlan]
     ) -> None:

@@ -107,17 +107,15 @@ def describe_proof(rig: Rig) -> list[str]:
 
 
 class TimingProof:
+    """The chosen lanes share each round, and each lane has its own search."""
+
     def __init__(self, rig: Rig, operator: Operator, *, lanes: Sequence[int], use_beams: bool) -> None:
         if rig.gates is None:
             raise InputError("the rig file has no [gates] section, so there is no timing to prove")
         if wrong := [lane for lane in lanes if not 1 <= lane <= rig.belt.lanes]:
             raise InputError(f"the rig has no lane {wrong[0]}")
-        self._rig, self._gates, self._view, self._operator = (
-            rig,
-            rig.gates,
-            calibration_of(rig).view,
-            operator,
-        )
+        self._rig, self._operator = rig, operator
+        self._gates, self._view = rig.gates, calibration_of(rig).view
         self._kernels = Counter(dict.fromkeys(sorted(lanes) or range(1, rig.belt.lanes + 1), 0))
         self._problems: dict[int, str] = {}
         self._windows: list[ProvenWindow] = []
