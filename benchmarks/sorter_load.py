@@ -264,7 +264,7 @@ def cpu(rig, work, args):
     print("CPU for a frame, ms (median, p99, worst):", np.percentile(frames_ms, [50, 99, 100]).round(1))
     print(
         {reason.value: count for reason, count in end.reasons.items()},
-        [str(a.kind) for a in run.alarm_history],
+        dict(Counter(a.kind.value for a in run.alarm_history)),
     )
 
 

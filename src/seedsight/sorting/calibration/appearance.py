@@ -132,11 +132,15 @@ def lane_colours(
     learnt: AppearanceCalibration, references: Sequence[Reference], view: BeltView
 ) -> tuple[tuple[float, ...], ...]:
     """Glare or a lamp's own colour can make one lane's kernels differ from the rest, and that is no fault."""
-    colours = [_by_kernel(opponent_logs(one.measures.means, learnt.floor)).mean(1) for one in references]
+    colours = [_first_colours(one.measures.means, learnt.floor) for one in references]
     offsets = np.concatenate([own - own.mean(0) for own in colours])
-    ys = np.concatenate([one.ys for one in references])
-    by_lane = (offsets[(start <= ys) & (ys < end)] for start, end in view.lanes_px)
-    return tuple(_rounded(own.sum(0) / (len(own) + _LANE_PRIOR)) for own in by_lane)
+    # The steadier kind says more about the lane.
+    weights = np.concatenate([np.broadcast_to(1 / (own.var(0) + 1e-6), own.shape) for own in colours])
+    ys, weights = np.concatenate([one.ys for one in references]), weights / weights.max(0)
+    lanes = ((start <= ys) & (ys < end) for start, end in view.lanes_px)
+    return tuple(
+        _rounded((offsets * weights)[own].sum(0) / (weights[own].sum(0) + _LANE_PRIOR)) for own in lanes
+    )
 
 
 def number_kernels(references: list[np.ndarray]) -> np.ndarray:
@@ -167,6 +171,11 @@ def number_kernels(references: list[np.ndarray]) -> np.ndarray:
 
 def _by_kernel(rows: np.ndarray) -> np.ndarray:
     return rows.reshape(-1, len(STATIONS), *rows.shape[1:])
+
+
+def _first_colours(means: np.ndarray, floor: float) -> np.ndarray:
+    """At the first station, which is where sorting holds kernels against the references."""
+    return opponent_logs(_by_kernel(means)[:, 0], floor)
 
 
 def _features(looks: Looks, floor: float) -> np.ndarray:
@@ -232,7 +241,7 @@ def _kind_look(sample: _Sample, far: np.ndarray, looks: Looks, light: np.ndarray
     usual, spreads = _envelope(sample, light)
     middle, high = np.quantile(far, [0.5, 0.9], axis=0, weights=sample.weights, method="inverted_cdf")
     # From both ends, since a kind may hold two colours, and a lot other shares of them.
-    low, top = np.percentile(opponent_logs(looks.means, floor), [5, 95], axis=0)
+    low, top = np.percentile(_first_colours(looks.means, floor), [5, 95], axis=0)
     return KindLook(
         usual=_rounded(usual),
         spreads=_rounded(spreads),

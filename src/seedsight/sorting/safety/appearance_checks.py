@@ -78,8 +78,9 @@ class AppearanceChecks:
             )
             return [(AlarmKind.LAMP, f"kernels {change} by the end of the view")] if change else []
         look = self._learnt.looks[self._odds(sighting.glow) >= 0.5]
-        in_lane = self._learnt.lane_colours[lane - 1]
-        offsets = [now - usual - own for now, usual, own in zip(colour, look.colour, in_lane, strict=True)]
+        # A lane's own colour can excuse a difference, and is too roughly known to make one.
+        colours = zip(colour, look.colour, self._learnt.lane_colours[lane - 1], strict=True)
+        offsets = [min(now - usual, now - usual - own, key=abs) for now, usual, own in colours]
         found = [self._check_lot(sighting, lane), self._ratio.add(sighting)]
         for where, drift in (("all lanes", self._drifts[0]), (name_lanes([lane]), self._drifts[lane])):
             if change := drift.add(offsets, look.colour_spreads):
