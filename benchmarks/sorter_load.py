@@ -49,7 +49,7 @@ from seedsight.sorting.sorter import SortingMachine
 
 LOADS = {  # lanes, mm/s, frames/s, mm between drops
     "mono": (12, 2500, 200, 30),
-    "colour": (16, 4500, 200, 25),
+    "colour": (16, 4320, 144, 24),
     "appearance": (12, 1200, 100, 30),
 }
 PERIOD_SLOTS, START_MM, CAMERA_BUFFERS = 90, 1500, 16
@@ -157,8 +157,8 @@ def clear_new_alarms():
 
     def on_frame(run):
         nonlocal seen
-        if len(run.alarm_history) > seen:
-            seen = len(run.alarm_history)
+        new, seen = run.alarm_history[seen:], len(run.alarm_history)
+        if any(alarm.rejects for alarm in new):
             run.clear_alarms()
 
     return on_frame

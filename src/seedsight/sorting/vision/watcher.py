@@ -48,7 +48,9 @@ class BeltWatcher:
         )
         lengths = APPEARANCE_STRIP_LENGTHS if picture.by_appearance else STRIP_LENGTHS
         self._strip_px = min(lengths * view.kernel_px, MAX_STRIP_SHARE * picture.length_px)
-        self._finder.warm_up(1.5 * self._strip_px + 2 * _MARGIN_LENGTHS * view.kernel_px)
+        self._widest_px = min(2 * self._strip_px, 1.5 * MAX_STRIP_SHARE * picture.length_px)
+        """A station may wait for its turn until this much new belt has passed it."""
+        self._finder.warm_up(self._widest_px + 2 * _MARGIN_LENGTHS * view.kernel_px)
         self.seen_to_px = [-math.inf] * len(STATIONS)
         """For each station, the place up to which it has seen the belt."""
         self.missed_belt = False
@@ -77,7 +79,7 @@ class BeltWatcher:
             if end_x - start_x >= self._strip_px:
                 strips.append((station, start_x, end_x))
         self.missed_belt = any(length_px < end_x < math.inf for _, _, end_x in strips)
-        if strips and max(end_x - start_x for _, start_x, end_x in strips) < 1.5 * self._strip_px:
+        if strips and max(end_x - start_x for _, start_x, end_x in strips) < self._widest_px:
             # One look a frame keeps the latency even; the others can wait.
             strips = [max(strips, key=lambda strip: round(strip[2] - strip[1]))]
         for station, start_x, end_x in strips:
