@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from seedsight.errors import InputError
 from seedsight.settings import ANY_CASE, Section
@@ -21,7 +21,16 @@ Rgb = tuple[float, float, float]
 Range = tuple[float, float]
 SortBy = Literal["glow", "appearance", "model"]
 Numbers = tuple[float, ...]
-KindName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,40}$")]
+MAX_NAME_LENGTH = 40
+
+
+def _one_line(name: str) -> str:
+    if not 1 <= len(name := " ".join(name.split())) <= MAX_NAME_LENGTH:
+        raise ValueError(f"must have 1 to {MAX_NAME_LENGTH} characters, or be left out")
+    return name
+
+
+KindName = Annotated[str, AfterValidator(_one_line)]
 
 
 class Camera(Section):
