@@ -54,7 +54,7 @@ def passing_trays(frames: Iterable[Frame], layout: Layout | None = None) -> Iter
 
 
 @dataclass(eq=False)
-class _Tray:
+class _PassingTray:
     last: TraySighting
     held: TraySighting | None
     """Its best view so far, or None once that has been handed on."""
@@ -86,7 +86,7 @@ class _Unclaimed:
     bare_looks: int
     """How often the middle had been seen bare by then. A higher count means another thing."""
     reason: str
-    after: _Tray | None
+    after: _PassingTray | None
     """The tray that was last identified before it."""
 
     @property
@@ -94,7 +94,7 @@ class _Unclaimed:
         """Such a thing is measured in one picture, since its travel cannot be followed."""
         return self.reason == NO_CELLS_SEEN
 
-    def lies_on(self, tray: _Tray) -> bool:
+    def lies_on(self, tray: _PassingTray) -> bool:
         return tray.last.covers(self.point_px, grown=WITH_RIM if self.is_hidden_tray else 1.0)
 
 
@@ -103,12 +103,12 @@ class _Watch:
         self._layout = self._usual_layout = layout
         self._size_px = frame_size_px(first)
         self._belt = BeltMotion(first.pixels)
-        self._trays: deque[_Tray] = deque(maxlen=6)
-        self._in_view: _Tray | None = None
+        self._trays: deque[_PassingTray] = deque(maxlen=6)
+        self._in_view: _PassingTray | None = None
         self._bare = BareBelt()
         self._unclaimed: list[_Unclaimed] = []
         self._bare_looks = 0
-        self._last_identified: _Tray | None = None
+        self._last_identified: _PassingTray | None = None
         self._frame_s, self._was_blind = first.time_s, False
         self._reason = "no tray was found"
         self._any_passed = False
@@ -207,7 +207,7 @@ class _Watch:
         """A tray's length along the belt, or the view's until one has been seen."""
         return float((self._trays[-1].last.size_px if self._trays else self._size_px)[self._belt.axis or 0])
 
-    def _identify(self, sighting: TraySighting) -> _Tray:
+    def _identify(self, sighting: TraySighting) -> _PassingTray:
         was_blind, self._was_blind = self._was_blind, False
         for tray in reversed(self._trays):
             if tray.is_seen_in(sighting, tray is self._in_view) or (
@@ -221,10 +221,10 @@ class _Watch:
         axis = self._belt.axis or 0
         reach_px = sighting.size_px[axis] / 2 + BESIDE_CELLS * sighting.grid.cell_px
         self._bare.learn_beside(sighting.frame.pixels, axis, sighting.centre_px[axis] + [-reach_px, reach_px])
-        self._trays.append(_Tray(sighting, sighting))
+        self._trays.append(_PassingTray(sighting, sighting))
         return self._trays[-1]
 
-    def _release(self, tray: _Tray | None) -> Iterator[TraySighting]:
+    def _release(self, tray: _PassingTray | None) -> Iterator[TraySighting]:
         if tray and tray.held:
             held, tray.held = tray.held, None
             self._usual_layout = held.grid.layout
