@@ -91,8 +91,10 @@ def study_belt(
             view, light = _study(footage(), rig, dark_level, flat, side)
             if side is min or view.size_px[view.direction in ("down", "up")] == max(view.size_px):
                 return view, light
-    hint = "To sort in white light, give --keep and --reject." if rig.by_glow else ""
-    raise InputError(NOT_VISIBLE[rig.by_glow], hint=hint)
+    raise InputError(
+        NOT_VISIBLE[rig.by_glow],
+        hint="To sort in white light, give --keep and --reject." if rig.by_glow else "",
+    )
 
 
 def _study(
