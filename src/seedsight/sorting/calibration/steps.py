@@ -1,6 +1,5 @@
 """Filming a rig's references, in steps: dark, flat, kernels to keep, lamp off, and kernels to reject."""
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -34,7 +33,9 @@ MIN_BARREL = 0.012
 MIN_BARREL_KERNELS = 20
 _EVEN_SHARE = 0.55
 _NARROW_SHARE = 0.78
-_WIDTH_FRAMES = 12
+_WIDTH_KERNELS, _WIDTH_FRAMES = 400, 48
+"""Widths are measured on this many kernels, or frames if those come first, since each frame is held whole.
+A hundred kernels may have too few narrow ones by chance, and a sound lot then looks broken."""
 _UNLIT_CUT = 0.12
 _SHADING_PRIOR = 1.0
 """Keeps the chance differences among a few kernels from being taken for shading."""
@@ -78,7 +79,7 @@ class _Watched:
     tracks: list[Track]
     lone: list[Track]
     reference: Reference
-    frames: deque[np.ndarray]
+    frames: list[np.ndarray]
     """A few that each show other kernels."""
 
     def require_lone(self, name: str, advice: str = "") -> None:
@@ -183,7 +184,7 @@ def _watch(footage: Footage, rig: Rig, view: BeltView, light: Light, detector: D
     picture = BeltPicture(rig, view, light)
     watcher = BeltWatcher(rig, picture, detector, BrightestPart(picture.channel) if rig.by_glow else unscored)
     tracks, lone, levels, belt_colours, lane_levels = list[Track](), list[Track](), [], [], []
-    frames, kept_at = deque[np.ndarray](maxlen=_WIDTH_FRAMES), (-np.inf, 0)
+    frames, kept_at = list[np.ndarray](), (-np.inf, 0)
     for number, frame in enumerate(footage()):
         exposure = watcher.measure(frame)
         finished = watcher.look(exposure)
@@ -193,7 +194,8 @@ def _watch(footage: Footage, rig: Rig, view: BeltView, light: Light, detector: D
         lane_levels.append((np.nan_to_num(exposure.lane_levels), exposure.patch_levels))
         if number % 10 == 0:
             belt_colours.append(watcher.meter.belt_colour(watcher.along_belt, exposure))
-        if watcher.motion.travel_px > kept_at[0] + picture.length_px and len(lone) > kept_at[1]:
+        shows_others = watcher.motion.travel_px > kept_at[0] + picture.length_px and len(lone) > kept_at[1]
+        if rig.by_glow and shows_others and kept_at[1] < _WIDTH_KERNELS and len(frames) < _WIDTH_FRAMES:
             frames.append(watcher.along_belt.copy())
             kept_at = watcher.motion.travel_px, len(lone)
         if not rig.by_glow and len(lone) >= MAX_LOOKS:
