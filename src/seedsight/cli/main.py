@@ -34,7 +34,7 @@ from seedsight.cli.trays.tray import tray
 from seedsight.errors import SeedsightError, describe_error
 
 app = typer.Typer(
-    help="Sort fluorescent kernels, count seeds and find empty tray cells.",
+    help="Sort kernels by glow or appearance, count seeds and find empty tray cells.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
