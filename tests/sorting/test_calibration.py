@@ -192,3 +192,15 @@ def test_the_statement_points_to_a_mixed_sample_and_to_a_wrong_view(rig):
     assert "would give only" in result_for(rig, plain, other * 1.8).statement()
     far = change_rig(rig, belt={"view_mm": 2400}, gates={"distance_mm": 1400})
     assert "shows 2400 mm of belt" in result_for(far, plain, other * 4).statement()
+
+
+def test_a_thin_feed_gives_the_same_kernel_widths_as_a_thick_one(raw_rig):
+    def widths_px(pitch_mm):
+        fed = change_rig(
+            raw_rig,
+            camera={"frame_rate_hz": 9},
+            simulation={"speed_mm_s": 250, "pitch_mm": pitch_mm, "seed": 0},
+        )
+        return calibrate_rig(fed, rig_references(fed, drops=160)).rig.view.widths_px
+
+    assert widths_px(110) == pytest.approx(widths_px(36), abs=0.4)
