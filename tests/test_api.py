@@ -73,9 +73,11 @@ def test_a_count_is_a_table_a_picture_and_boxes(seeds):
     assert len(seedsight.Detector.load().detect(seeds, seed_px=30)[0]) == 1
 
 
-def test_an_empty_count_keeps_its_columns():
+def test_an_empty_count_keeps_its_columns(seeds):
     result = seedsight.SeedCounter.load().count(np.zeros((64, 64), np.uint8))
-    assert list(pd.DataFrame(result.to_table())) == ["x", "y", "width", "height", "class", "score", "glow"]
+    columns = list(pd.DataFrame(result.to_table()))
+    assert columns[:7] == ["x", "y", "width", "height", "class", "score", "glow"]
+    assert columns == list(seedsight.SeedCounter.load().count(seeds).to_table())
     assert result.xyxy.shape == (0, 4) and "0 seeds" in result._repr_html_()
 
 

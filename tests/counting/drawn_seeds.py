@@ -20,7 +20,9 @@ def ellipses(rows, others=()):
     outlines = np.stack([points.real, points.imag], axis=-1)
     boxes = np.hstack([x, y, np.ptp(outlines, axis=1)])
     class_ids = np.isin(np.arange(len(x)), others).astype(int)
-    return Detections(boxes, np.full(len(x), 0.9), class_ids, ("seed", "not a seed"), outlines)
+    return Detections(
+        boxes, np.full(len(x), 0.9), class_ids, ("seed", "not a seed")[: 1 + bool(others)], outlines
+    )
 
 
 def photo_of(found, size=(300, 400), colour=(200, 150, 60), ground=235):
@@ -45,7 +47,7 @@ class KnowingCounter(SeedCounter):
         is_seed = self.found.class_ids < len(self.classes)
         return (
             replace(self.found[is_seed], classes=self.detector.info.classes),
-            self.found[~is_seed],
+            replace(self.found, class_ids=np.zeros(len(self.found), int))[~is_seed],
             self.doubt,
         )
 

@@ -93,14 +93,14 @@ def test_thousands_of_seeds_are_each_found_once_across_tiles(stills):
 @pytest.mark.parametrize("length_px", [12, 30, 75, 220])
 def test_the_seed_size_of_a_still_is_worked_out(stills, length_px):
     photo = kernels_in_rows(5, 4, length_px)
-    assert f1(find_seeds(stills, photo.pixels), photo) == 1
+    assert f1(find_seeds(stills, photo.pixels).seeds, photo) == 1
 
 
 @pytest.mark.parametrize("level", [0, 128, 255])
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 900, 3), (400, 600, 3)])
 def test_a_blank_picture_has_no_seeds(belt, stills, shape, level):
     blank = np.full(shape, level, np.uint8)
-    assert len(belt.detect(blank)) == len(find_seeds(stills, blank)) == 0
+    assert len(belt.detect(blank)) == len(find_seeds(stills, blank).seeds) == 0
 
 
 @pytest.mark.parametrize(

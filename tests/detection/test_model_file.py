@@ -126,5 +126,5 @@ def test_a_file_that_outgrows_the_memory_is_named(monkeypatch):
 
 def test_the_shipped_weights_are_small_and_learnt_from_rendered_scenes():
     files = list(shipped_path("belt").parent.glob("*.onnx"))
-    assert sum(file.stat().st_size for file in files) < 5_000_000
+    assert sum(file.stat().st_size for file in files) < 10_000_000
     assert {read_model(file).info.provenance.data for file in files} == {"rendered scenes"}

@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from seedsight.detection.model_file import read_model, shipped_path
+from seedsight.training.engine.progress import LoopConfig
 from seedsight.training.shipped import ShippedModel, train_shipped
-from seedsight.training.tasks import shipped_tray
+from seedsight.training.tasks import shipped_seeds, shipped_tray
 from seedsight.trays.inspection import TrayInspector
 
 
@@ -27,3 +28,13 @@ def test_an_interrupted_training_of_the_shipped_weights_carries_on(tmp_path):
     assert steps == [1, 2]
     assert TrayInspector.load(tmp_path / "tray.onnx").info.provenance.steps == 2
     assert not list((tmp_path / "unfinished").iterdir())
+
+
+def test_the_shipped_counting_model_fits_the_scenes_that_its_training_draws(monkeypatch):
+    monkeypatch.setattr(shipped_seeds, "_FEWEST_KEPT", 10)
+    steps = []
+    settings = LoopConfig(steps=1, start_from=read_model(shipped_path("seeds")), on_progress=steps.append)
+    model = shipped_seeds.train_shipped_seeds(settings, validation_scenes=3)
+    assert steps[0].loss < 2.5  # random weights give over 5
+    assert model.info.outlines
+    assert model.info.provenance.validation["ap50"] > 0.5

@@ -139,9 +139,9 @@ def test_a_model_is_not_overwritten(data, tmp_path):
 
 
 def test_a_model_file_restores_its_network_and_a_wrong_export_is_caught():
-    model = read_model(shipped_path("seeds"))
+    model = read_model(shipped_path("teaching"))
     network = build_network(recipe_for("centres"), model.info, LoopConfig(start_from=model)).eval()
-    restored, exported = Detector(model.info, torch_forward(network)), Detector.load(shipped_path("seeds"))
+    restored, exported = Detector(model.info, torch_forward(network)), Detector.load(shipped_path("teaching"))
     check_export(restored, exported, [two_colours(0)])
     with torch.no_grad():
         network.head.bias[1] += 6
@@ -175,7 +175,7 @@ def test_a_network_that_sees_seeds_at_any_scale_keeps_to_its_taught_size(data):
         maps[:, 0, ::6, ::6] = 2
         return maps
 
-    sound, labels = Detector.load(shipped_path("seeds")), read_labels(data)
+    sound, labels = Detector.load(shipped_path("teaching")), read_labels(data)
     info = sound.info.model_copy(update={"seed_px": 36})
     assert not misjudges_sizes(sound, labels)
     assert misjudges_sizes(Detector(info, seeds_everywhere), labels)

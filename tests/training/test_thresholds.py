@@ -18,7 +18,7 @@ OLIVE, GREEN = (110, 100, 50), (120, 220, 30)
     ],
 )
 def test_the_colour_vote_is_kept_only_where_it_spares_every_class(colours, class_ids, votes):
-    info = read_model(shipped_path("seeds")).info.model_copy(update={"classes": ("a", "b")})
+    info = read_model(shipped_path("teaching")).info.model_copy(update={"classes": ("a", "b")})
     picture = np.array([colours], np.uint8).repeat(24, axis=0).repeat(24, axis=1)
     boxes = np.array([[24 * place + 12, 12, 24, 24] for place in range(len(colours))], float)
     faultless = Detections(boxes, np.full(len(boxes), 0.9), np.array(class_ids), info.classes)

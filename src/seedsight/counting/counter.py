@@ -14,7 +14,8 @@ from seedsight.counting.pairs import check_lined_up, in_view_of
 from seedsight.counting.regions import Shapes, region_ids
 from seedsight.counting.result import SeedCount
 from seedsight.detection.detections import Detections
-from seedsight.detection.detector import Detector
+from seedsight.detection.detector import NOT_A_SEED, Detector
+from seedsight.detection.lots import ODD_SIZE
 from seedsight.detection.model_file import shipped_path
 from seedsight.detection.sizing import find_seeds
 from seedsight.errors import InputError
@@ -22,9 +23,7 @@ from seedsight.media.depth import as_rgb
 from seedsight.media.photos import Photo, pixels_of, read_resolution
 
 GLOW_CLASSES = ("fluorescent", "nonfluorescent")
-NOT_A_SEED = "not a seed"
-"""A model's class for coins, labels and the like. They are shown, and not counted."""
-REASONS = (NOT_A_SEED, "coin", "outside the regions", "too short", "too long")
+REASONS = (NOT_A_SEED, ODD_SIZE, "coin", "outside the regions", "too short", "too long")
 """Why something that was seen is not counted."""
 
 
@@ -52,10 +51,10 @@ class SeedCounter:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The model's classes of seed. One taught before model format 3 counts all of its classes."""
-        info, places = self.detector.info, {name.casefold(): at for at, name in enumerate(self.class_order)}
-        names = (name for name in info.classes if name != NOT_A_SEED or info.format_version < 3)
-        return tuple(sorted(names, key=lambda name: places.get(name.casefold(), len(places))))
+        places = {name.casefold(): at for at, name in enumerate(self.class_order)}
+        return tuple(
+            sorted(self.detector.info.classes, key=lambda name: places.get(name.casefold(), len(places)))
+        )
 
     @property
     def can_measure_glow(self) -> bool:
@@ -121,7 +120,7 @@ class SeedCounter:
         pixels = as_rgb(pixels_of(photo))
         seeds, others, doubt = self._find(pixels, options.seed_px)
         seeds = self._in_class_order(seeds[np.lexsort(seeds.centres.T)])
-        others = replace(others, class_ids=np.zeros_like(others.class_ids), classes=REASONS)
+        others = replace(others, classes=REASONS)  # the search's own reasons come first
         scale, coins, scale_remark = _find_scale(pixels, seeds, options, file)
         seeds, others = seeds[~_under(coins, seeds)], others[~_under(coins, others)]
         glow_pixels = None if fluorescence is None else as_rgb(pixels_of(fluorescence))
@@ -159,19 +158,12 @@ class SeedCounter:
             raise InputError("a fluorescence photo cannot be used when glow is switched off")
 
     def _find(self, pixels: np.ndarray, seed_px: float | None) -> tuple[Detections, Detections, str]:
-        """Return the seeds, the things that are not seeds, and any cause of doubt."""
-        seeds, others = self.set_aside(find_seeds(self.detector, pixels, seed_px))
-        return seeds, others, cause_of_doubt(seeds)
-
-    def set_aside(self, found: Detections) -> tuple[Detections, Detections]:
-        """Split what the model found into seeds, and things that are not seeds."""
-        is_seed = np.isin(found.classes, self.classes)[found.class_ids]
-        return self._in_class_order(found[is_seed]), found[~is_seed]
+        """Return the seeds, what else was seen, and any cause of doubt."""
+        found = find_seeds(self.detector, pixels, seed_px)
+        return found.seeds, found.others, cause_of_doubt(found)
 
     def _in_class_order(self, seeds: Detections) -> Detections:
-        places = np.array(
-            [self.classes.index(name) if name in self.classes else -1 for name in seeds.classes]
-        )
+        places = np.array([self.classes.index(name) for name in seeds.classes])
         return replace(seeds, class_ids=places[seeds.class_ids], classes=self.classes)
 
     def _split_by_glow(

@@ -9,12 +9,26 @@ import numpy as np
 
 from seedsight.detection.detections import Detections
 from seedsight.detection.model_file import ModelInfo
+from seedsight.detection.outlines import (
+    HALF_TURN_SIGNS,
+    SHAPE_NUMBERS,
+    boxes_round,
+    decode_outlines,
+    radii_px,
+)
 from seedsight.media.depth import as_rgb
 
 STRIDE_PX = 4
 HEAT, OFFSET, LOG_SIZE, CLASSES = 0, slice(1, 3), slice(3, 5), slice(5, None)
+OUTLINE_MAPS = 2 + SHAPE_NUMBERS
+OTHER_HEAT, COVER, SHAPE = -OUTLINE_MAPS, 1 - OUTLINE_MAPS, slice(-SHAPE_NUMBERS, None)
+"""An outline network's last maps: centres of things that are not seeds, where seed lies, and shapes."""
 SAME_SEED_SIZES = 0.3
 """Two peaks whose centres are closer than this share of a seed's size are one seed."""
+SAME_SEED_RADII = 0.55
+"""The same for outlines, as a share of the stronger one's radius in that direction."""
+SEED_PRIOR = 5
+"""Training shows coins of a seed's size far more often than benches do, so a close call is a seed."""
 NMS_IOU = 0.45
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 HUE_REACH, BRIGHTNESS_REACH = 0.04, 0.2
@@ -33,40 +47,69 @@ def decode_centres(maps: np.ndarray, size_px: float, threshold: float) -> Decode
     that centre in cells, the log of the box's sides over `size_px`, and a logit for each class.
     """
     heat = maps[HEAT]
-    floor = math.log(threshold / (1 - threshold))
-    peaks = np.flatnonzero(heat >= cv2.max(cv2.dilate(heat, _CROSS), floor))
+    peaks = _peaks(heat, math.log(threshold / (1 - threshold)))
     values = maps.reshape(len(maps), -1)[:, peaks]
     rows, columns = np.divmod(peaks, heat.shape[1])
     boxes = np.empty((len(peaks), 4))
     boxes[:, 0], boxes[:, 1] = columns, rows
     boxes[:, :2] = (boxes[:, :2] + values[OFFSET].T + 0.5) * STRIDE_PX
     boxes[:, 2:] = np.exp(values[LOG_SIZE].T) * size_px
-    kept = _distinct(boxes, values[HEAT], rows, columns, heat.shape, round(size_px / 2 / STRIDE_PX))
-    return boxes[kept], 1 / (1 + np.exp(-values[HEAT, kept])), values[CLASSES, kept].argmax(axis=0)
+    first, second = _neighbours(rows, columns, heat.shape, round(size_px / 2 / STRIDE_PX))
+    kept = np.ones(len(peaks), bool)
+    if len(first):
+        gaps = np.hypot(*(boxes[first, :2] - boxes[second, :2]).T)
+        same = gaps < SAME_SEED_SIZES * np.sqrt(boxes[first, 2] * boxes[second, 3])
+        kept[np.where(values[HEAT, first] < values[HEAT, second], first, second)[same]] = False
+    return boxes[kept], sigmoid(values[HEAT, kept]), values[CLASSES, kept].argmax(axis=0)
 
 
-def _distinct(
-    boxes: np.ndarray,
-    heat: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    shape: tuple[int, ...],
-    reach: int,
-) -> np.ndarray:
-    """Which peaks have no stronger neighbour that points at the same centre. Linear in the peaks."""
+def decode_outline_maps(
+    maps: np.ndarray, size_px: float, threshold: float, classes: tuple[str, ...]
+) -> Detections:
+    """Read an outline network's maps. Things that are not seeds get the last of the `classes`."""
+    heat = np.hypot(*sigmoid(maps[[HEAT, OTHER_HEAT]]))  # a thing that could be either is still there
+    peaks = _peaks(heat, threshold)
+    values, heat_values = maps.reshape(len(maps), -1)[:, peaks], heat.ravel()[peaks]
+    rows, columns = np.divmod(peaks, heat.shape[1])
+    centres = (np.column_stack([columns, rows]) + values[OFFSET].T + 0.5) * STRIDE_PX
+    shapes = values[SHAPE].T.clip(-3, 3)
+
+    first, second = _neighbours(rows, columns, heat.shape, round(size_px / STRIDE_PX))
+    weaker, stronger = np.where(heat_values[first] < heat_values[second], (first, second), (second, first))
+    gaps = (
+        np.linalg.inv(radii_px(shapes, size_px))[stronger] @ (centres[weaker] - centres[stronger])[..., None]
+    )
+    kept = np.ones(len(peaks), bool)
+    kept[weaker[np.linalg.norm(gaps, axis=(1, 2)) < SAME_SEED_RADII]] = False
+
+    outlines = decode_outlines(centres[kept], shapes[kept], size_px)
+    values = values[:, kept]
+    seed_ids = values[CLASSES][:-OUTLINE_MAPS].argmax(axis=0)
+    is_seed = SEED_PRIOR * sigmoid(values[HEAT]) >= sigmoid(values[OTHER_HEAT])
+    class_ids = np.where(is_seed, seed_ids, len(classes) - 1)
+    return Detections(boxes_round(outlines), heat_values[kept].clip(max=1), class_ids, classes, outlines)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.maximum(logits, -60)))
+
+
+def _peaks(heat: np.ndarray, floor: float) -> np.ndarray:
+    """The flat indices of the cells that reach the floor, and have no hotter cell beside them."""
+    return np.flatnonzero(heat >= cv2.max(cv2.dilate(heat, _CROSS), floor))
+
+
+def _neighbours(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...], reach: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of peaks that lie within `reach` cells of each other. Linear in the peaks."""
     width = shape[1] + 2 * reach
     places = (rows + reach) * width + columns + reach
     index = np.full((shape[0] + 2 * reach) * width, -1, np.int32)
     index[places] = np.arange(len(places))
     around = index[places[:, None] + _later_neighbours(width, reach)]
     first, slot = np.nonzero(around >= 0)
-    kept = np.ones(len(places), bool)
-    if len(first):
-        second = around[first, slot]
-        gaps = np.hypot(*(boxes[first, :2] - boxes[second, :2]).T)
-        same = gaps < SAME_SEED_SIZES * np.sqrt(boxes[first, 2] * boxes[second, 3])
-        kept[np.where(heat[first] < heat[second], first, second)[same]] = False
-    return kept
+    return first, around[first, slot]
 
 
 @cache
@@ -90,6 +133,13 @@ def unmirror(maps: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     maps = np.flip(maps, axes).copy()
     for axis in axes:
         maps[OFFSET][-1 - axis] *= -1
+    return maps
+
+
+def unturn(maps: np.ndarray) -> np.ndarray:
+    """Turn an outline network's maps of an upside-down picture back to the picture's own."""
+    maps = unmirror(maps, (-1, -2))
+    maps[SHAPE] *= HALF_TURN_SIGNS[:, None, None]
     return maps
 
 

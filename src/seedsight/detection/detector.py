@@ -1,20 +1,24 @@
 """Finding seeds of a known size in a picture."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from seedsight.detection.decoding import (
-    Decoded,
+    COVER,
+    STRIDE_PX,
     decode_boxes,
     decode_centres,
+    decode_outline_maps,
     lowest_useful_score,
     postprocess,
+    sigmoid,
     unmirror,
+    unturn,
 )
-from seedsight.detection.detections import Detections
+from seedsight.detection.detections import Detections, Pair
 from seedsight.detection.model_file import ModelInfo, read_model, shipped_path
 from seedsight.detection.runtime import Forward, open_and_try
 from seedsight.errors import InputError
@@ -24,6 +28,21 @@ TILE_PX = 1024
 TILE_MARGIN_PX = 64
 MIN_SEED_PX = 4
 MIRRORS = ((), (-1,), (-2,), (-1, -2))
+NOT_A_SEED = "not a seed"
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a model with outlines sees at one scale."""
+
+    things: Detections
+    """Seeds, and in the last class, things that are not seeds."""
+    cover: np.ndarray
+    """A coarse map of the picture: the share of each cell that is seed, of whatever size."""
+    cell_px: float
+
+    def scaled(self, scale: Pair) -> "Scan":
+        return Scan(self.things.moved(scale=scale), self.cover, self.cell_px * max(scale))
 
 
 class Detector:
@@ -64,45 +83,74 @@ class Detector:
         """
         seed_px = self.info.seed_px if seed_px is None else seed_px
         threshold = self.info.threshold if threshold is None else threshold
-        if not MIN_SEED_PX <= seed_px < np.inf:
-            raise InputError(f"seeds must be at least {MIN_SEED_PX} px across, not {seed_px:g}")
         if not 0 < threshold < 1:
             raise InputError(f"the threshold must be between 0 and 1, not {threshold:g}")
-        pixels, preprocessing = pixels_of(pixels), self.info.preprocessing
-        picture = preprocessing.resize(pixels, preprocessing.size_px / seed_px, white)
-        height, width = picture.shape[:2]
-        if margin_px := preprocessing.margin_px:
+        picture, scale = self._resized(pixels_of(pixels), seed_px, white)
+        if margin_px := self.info.preprocessing.margin_px:
             picture = cv2.copyMakeBorder(picture, *[margin_px] * 4, cv2.BORDER_CONSTANT)
-        whole = height * width <= (TILE_PX + 2 * TILE_MARGIN_PX) ** 2
-        run = self._run if whole else self._run_in_tiles
-        found = Detections(*run(picture, lowest_useful_score(self.info, threshold)), self.info.classes)
-        found = postprocess(self.info, picture, found, threshold)
-        scale = (pixels.shape[1] / width, pixels.shape[0] / height) * 2
-        return replace(found, boxes=(found.boxes - (margin_px, margin_px, 0, 0)) * scale)
+        found = self._run_in_tiles(picture, lowest_useful_score(self.info, threshold))
+        if self.info.outlines:
+            found = replace(found[found.class_ids < len(self.info.classes)], classes=self.info.classes)
+        return postprocess(self.info, picture, found, threshold).moved((-margin_px, -margin_px), scale)
 
-    def _run(self, picture: np.ndarray, threshold: float) -> Decoded:
-        batch = self.info.preprocessing.to_input([picture])
-        if self.info.output == "boxes":
-            return decode_boxes(self._forward(batch)[0], threshold)
-        if self.info.mirrored:
+    def scan(self, pixels: np.ndarray, seed_px: float, threshold: float) -> Scan:
+        """Return all that a model with outlines sees when it looks for seeds of this size."""
+        picture, scale = self._resized(pixels, seed_px)
+        cover = np.zeros([-(-side // STRIDE_PX) for side in picture.shape[:2]], np.float32)
+        return Scan(self._run_in_tiles(picture, threshold, cover), cover, STRIDE_PX).scaled(scale)
+
+    def _resized(
+        self, pixels: np.ndarray, seed_px: float, white: int | None = None
+    ) -> tuple[np.ndarray, Pair]:
+        """The picture at the network's scale, and the scale that leads back."""
+        if not MIN_SEED_PX <= seed_px < np.inf:
+            raise InputError(f"seeds must be at least {MIN_SEED_PX} px across, not {seed_px:g}")
+        picture = self.info.preprocessing.resize(pixels, self.info.preprocessing.size_px / seed_px, white)
+        return picture, (pixels.shape[1] / picture.shape[1], pixels.shape[0] / picture.shape[0])
+
+    def _run(self, picture: np.ndarray, threshold: float) -> tuple[Detections, np.ndarray]:
+        """The finds, and the network's output that they were read from."""
+        info, batch = self.info, self.info.preprocessing.to_input([picture])
+        if info.mirrored and info.outlines:  # a larger network, so two views in place of four
+            output = (self._forward(batch)[0] + unturn(self._forward(batch[..., ::-1, ::-1].copy())[0])) / 2
+        elif info.mirrored and info.output == "centres":
             views = [unmirror(self._forward(np.flip(batch, axes).copy())[0], axes) for axes in MIRRORS]
-            maps = np.mean(views, axis=0)
+            output = np.mean(views, axis=0)
         else:
-            maps = self._forward(batch)[0]
-        return decode_centres(maps, self.info.preprocessing.size_px, threshold)
+            output = self._forward(batch)[0]
+        if info.outlines:
+            classes = (*info.classes, NOT_A_SEED)
+            return decode_outline_maps(output, info.preprocessing.size_px, threshold, classes), output
+        if info.output == "boxes":
+            return Detections(*decode_boxes(output, threshold), info.classes), output
+        maps = output[: 5 + len(info.classes)]  # an outline network that was taught from boxes has more
+        return Detections(*decode_centres(maps, info.preprocessing.size_px, threshold), info.classes), output
 
-    def _run_in_tiles(self, picture: np.ndarray, threshold: float) -> Decoded:
-        """Each tile sees a margin round its own square, and keeps the seeds centred in that square."""
+    def _run_in_tiles(
+        self, picture: np.ndarray, threshold: float, cover: np.ndarray | None = None
+    ) -> Detections:
+        """Each tile sees a margin round its own square, and keeps the seeds centred in that square.
+
+        A `cover` map is filled in, if one is given.
+        """
         height, width = picture.shape[:2]
+        if height * width <= (TILE_PX + 2 * TILE_MARGIN_PX) ** 2:
+            found, maps = self._run(picture, threshold)
+            if cover is not None:
+                cover[:] = sigmoid(maps[COVER, : len(cover), : cover.shape[1]])
+            return found
         last_tile = (np.array([width, height]) - 1) // TILE_PX
         parts = []
         for row, column in np.ndindex(*last_tile[::-1] + 1):
             tile = np.array([column, row])
             left, top = np.maximum(tile * TILE_PX - TILE_MARGIN_PX, 0)
             right, bottom = (tile + 1) * TILE_PX + TILE_MARGIN_PX
-            boxes, scores, class_ids = self._run(picture[top:bottom, left:right], threshold)
-            boxes[:, :2] += left, top
-            own = ((boxes[:, :2] // TILE_PX).clip(0, last_tile) == tile).all(axis=1)
-            parts.append((boxes[own], scores[own], class_ids[own]))
-        boxes, scores, class_ids = (np.concatenate(field) for field in zip(*parts, strict=True))
-        return boxes, scores, class_ids
+            found, maps = self._run(picture[top:bottom, left:right], threshold)
+            found = found.moved((left, top))
+            parts.append(found[((found.centres // TILE_PX).clip(0, last_tile) == tile).all(axis=1)])
+            if cover is not None:
+                x, y = tile * TILE_PX // STRIDE_PX
+                own = cover[y : bottom // STRIDE_PX, x : right // STRIDE_PX]  # the next tiles redo its margin
+                seen = maps[COVER, y - top // STRIDE_PX :, x - left // STRIDE_PX :]
+                own[:] = sigmoid(seen[: len(own), : own.shape[1]])
+        return Detections.joined(parts)

@@ -18,7 +18,7 @@ from seedsight.errors import InputError
 
 FORMAT_VERSION = 3
 """Version 2 adds `fixed_size`, and lets a classifier have a `cell_px`. Version 3 adds `cell_px_range`,
-`class_seeds`, `look_range` and `needs_colour`. Each reads earlier ones as they are."""
+`class_seeds`, `look_range`, `outlines` and `needs_colour`. Each reads earlier ones as they are."""
 METADATA_KEY = "seedsight"
 CHECKSUM_KEY = "seedsight_sha256"
 """An entry of its own, so that releases which do not know it still open the file."""
@@ -30,7 +30,7 @@ _BLANK_CHECKSUM = b"0" * 64
 _SHIPPED_FOLDER = Path(__file__).parent / "weights"
 _SHIPPED_SHA256 = {
     "belt": "9e1ef7ca9f67d1d730d22291338ea82ed6f885b7e28be2dc263c9e6f2276af17",
-    "seeds": "4687442b7159e33e9d50d1996e882f975a7809a9695250cc95d9a428e8c1e1ee",
+    "teaching": "4687442b7159e33e9d50d1996e882f975a7809a9695250cc95d9a428e8c1e1ee",
 }
 """These files hold no checksum. Adding one would change the digests by which stored files know them."""
 
@@ -86,6 +86,8 @@ class ModelInfo(BaseModel):
     """Seeds of one colour in a photo agree on their class."""
     doubt: tuple[_Score, _Score] | None = None
     """The range of scores that is reported as unsure, for jobs that can say so."""
+    outlines: bool = False
+    """The model learnt outlines, things that are not seeds, and where seed of any size lies."""
     mirrored: bool = False
     """Average over the picture and its mirror images, which is slower and steadier."""
     provenance: Provenance = Provenance()
@@ -112,7 +114,7 @@ class ModelFile:
         return hashlib.sha256(self.content).hexdigest()
 
 
-def shipped_path(name: Literal["belt", "seeds", "tray", "grid"]) -> Path:
+def shipped_path(name: Literal["belt", "seeds", "teaching", "tray", "grid"]) -> Path:
     return _SHIPPED_FOLDER / f"{name}.onnx"
 
 

@@ -10,6 +10,7 @@ from types import ModuleType
 
 import numpy as np
 
+from seedsight.detection.decoding import OUTLINE_MAPS
 from seedsight.detection.model_file import ModelFile
 from seedsight.errors import InputError, require_extra
 
@@ -53,7 +54,8 @@ def open_and_try(model: ModelFile, runtime: str | None = None, threads: int | No
         fields = output.shape[2 if info.output == "boxes" else 1]
     except Exception as error:  # the runtimes' errors share no base class
         raise InputError(f"{model.name}: damaged, it does not run") from error
-    if fields != len(info.classes) + (0 if whole else 5) or not np.isfinite(output).all():
+    expected = len(info.classes) + (0 if whole else 5) + OUTLINE_MAPS * info.network.startswith("outlines")
+    if fields != expected or not np.isfinite(output).all():
         raise InputError(f"{model.name}: damaged, its output does not match its description")
     return forward
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from seedsight.detection.detections import Detections
 from seedsight.detection.detector import Detector
+from seedsight.detection.lots import FAINTEST, Findings, Pyramid, find_lots
 from seedsight.media.depth import as_rgb, to_8bit
 
 SMALLEST_SEED_PX = 8
@@ -17,17 +18,22 @@ WINDOW_SEEDS = 10
 
 
 def find_seeds(
-    detector: Detector, pixels: np.ndarray, seed_px: float | None = None, *, threshold: float | None = None
-) -> Detections:
-    """Detect at the given seed size, or at the one that the photo shows."""
+    detector: Detector, pixels: np.ndarray, seed_px: float | None = None, *, faintest: float | None = None
+) -> Findings:
+    """Search at the given seed size, or at those that the photo shows. Keep scores down to `faintest`."""
     pixels = as_rgb(to_8bit(pixels))
-    return detector.detect(pixels, seed_px=seed_px or estimate_seed_px(detector, pixels), threshold=threshold)
+    if detector.info.outlines:
+        return find_lots(detector, pixels, seed_px, faintest or FAINTEST)
+    seed_px = seed_px or estimate_seed_px(detector, pixels)
+    return Findings(detector.detect(pixels, seed_px=seed_px, threshold=faintest), detector.info.threshold)
 
 
 def estimate_seed_px(detector: Detector, pixels: np.ndarray) -> float:
     """The size at which confident detections explain the most of an RGB uint8 photo."""
     if detector.info.fixed_size:
         return detector.info.seed_px
+    if detector.info.outlines:
+        return Pyramid(detector, pixels).main_size_px()
     probe = detector.single_view()
     halvings = [pixels]
     while min(halvings[-1].shape[:2]) >= 64:

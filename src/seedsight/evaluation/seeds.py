@@ -32,8 +32,8 @@ def score_seeds(
 
     def find(path: Path) -> Detections:
         pixels = read_photo(path)
-        found = find_seeds(counter.detector, pixels, seed_px, threshold=min(CURVE_THRESHOLD, info.threshold))
-        seeds, _ = counter.set_aside(found)
+        found = find_seeds(counter.detector, pixels, seed_px, faintest=min(CURVE_THRESHOLD, info.threshold))
+        seeds = found.candidates
         return _classed_by_glow(pixels, seeds, info.threshold) if by_glow else seeds
 
     started_s = time.perf_counter()

@@ -43,7 +43,7 @@ def check_computer(
     yield _check("Runtimes", "onnxruntime", _onnxruntime)
     yield _check("Runtimes", "OpenVINO", partial(version, "openvino"), ("openvino", "openvino"))
     yield _check("Runtimes", "training", lambda: f"PyTorch {version('torch')}", ("train", "torch", "onnx"))
-    for name in ("belt", "seeds", "tray", "grid"):
+    for name in ("belt", "seeds", "teaching", "tray", "grid"):
         yield _check("Models", name, partial(_model, shipped_path(name)))
     yield _check("Cameras", "Basler", partial(_basler, discover), ("basler", "pypylon"))
     yield _check("Cameras", "GenICam", partial(_genicam, discover), ("genicam", "harvesters"))

@@ -14,6 +14,7 @@ from seedsight.training.data.tray_augmentation import vary_cell
 from seedsight.training.networks.cells import CellNetwork
 from seedsight.training.networks.centres import CentreNetwork
 from seedsight.training.networks.lot import TRAY_WIDTHS, LotNetwork
+from seedsight.training.networks.outlines import OutlineNetwork
 from seedsight.training.networks.recipe import SHARED_SWITCHES, NetworkName, Recipe
 from seedsight.training.research.pruning import prune
 
@@ -29,6 +30,15 @@ RECIPES = {
         _centres(32, 48, 80),
         "centres",
         Preprocessing(size_px=20, margin_px=8),
+        batch_size=6,
+        batches_at_once=2,
+    ),
+    "outlines": Recipe(
+        lambda info: OutlineNetwork(
+            info.preprocessing.channels, len(info.classes), info.preprocessing.size_px
+        ),
+        "centres",
+        Preprocessing(size_px=20, multiple_px=32),
         batch_size=6,
         batches_at_once=2,
     ),

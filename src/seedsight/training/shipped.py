@@ -23,6 +23,7 @@ from seedsight.training.engine.progress import LoopConfig, Progress
 from seedsight.training.recipes import recipe_for
 from seedsight.training.tasks.detector import train_detector
 from seedsight.training.tasks.grid import train_grid_network
+from seedsight.training.tasks.shipped_seeds import train_shipped_seeds
 from seedsight.training.tasks.shipped_tray import TRAY_STEPS, train_shipped_tray
 
 VALIDATION_SCENES = 200
@@ -91,7 +92,8 @@ SHIPPED = {
         ),
         steps=9000,
     ),
-    "seeds": ShippedModel(
+    "seeds": ShippedModel(train_shipped_seeds, steps=35000),
+    "teaching": ShippedModel(
         RenderedSet(
             "count",
             "centres",

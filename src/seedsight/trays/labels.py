@@ -16,6 +16,8 @@ from seedsight.trays.grid import Grid
 from seedsight.trays.grid_search import find_grid
 
 UNLABELLED = -1
+_LOOSE_SHARES = 0.35, 0.75
+"""Boxes of this share of the pitch are too large for sown seeds, and too small for whole cells."""
 _WHOLE_CELL_SHARE = 0.6
 
 
@@ -30,7 +32,7 @@ def read_tray_labels(folder: Path | str) -> LabelSet:
         root = Path(folder)
         photos = photos_among(walk_files(root)) if root.is_dir() else []
         classes = {_class_name(photo, root) for photo in photos} - {None}
-        if not classes or _shows_a_tray(photos[0]):
+        if not classes or _tray_in(photos[0]):
             raise
         if len(classes) == 1:
             raise InputError(
@@ -40,9 +42,22 @@ def read_tray_labels(folder: Path | str) -> LabelSet:
 
 
 def labels_lie_on_trays(labels: LabelSet) -> bool:
-    """Whether most of a few photos, spread over the set, show a plug tray."""
-    photos = [photo.path for photo in labels.photos[:: 1 + len(labels.photos) // 4]]
-    return 2 * sum(results_and_problems(_shows_a_tray, photos)[0].values()) > len(photos)
+    """Whether most of a few photos, spread over the set, show a plug tray.
+
+    Seeds that are laid out in rows can pass for cells, so the boxes' size is judged too.
+    """
+    photos = {photo.path: photo for photo in labels.photos[:: 1 + len(labels.photos) // 4]}
+
+    def lies_on_a_tray(path: Path) -> bool:
+        grid, boxes = _tray_in(path), photos[path].boxes
+        if grid is None or not len(boxes):
+            return grid is not None
+        share = share_of_cell(boxes, grid)
+        return share < _LOOSE_SHARES[0] or (share > _LOOSE_SHARES[1] and len(labels.classes) > 1)
+
+    return not labels.holds_points and 2 * sum(
+        results_and_problems(lies_on_a_tray, photos)[0].values()
+    ) > len(photos)
 
 
 def is_cell_picture(photo: LabelledPhoto) -> bool:
@@ -78,13 +93,14 @@ def _class_name(photo: Path, root: Path) -> str | None:
     return next((name for name in photo.parent.relative_to(root).parts if not is_layout_name(name)), None)
 
 
-def _shows_a_tray(photo: Path) -> bool:
+def _tray_in(photo: Path) -> Grid | None:
     """Unlabelled photos of trays, sorted by sowing, must not be mistaken for classes of cells."""
     try:
-        grid = find_grid(read_reduced_photo(photo, 600)[0])
+        pixels, scale = read_reduced_photo(photo, 600)
+        grid = find_grid(pixels)
     except InputError:
-        return False
-    return grid.rows * grid.columns >= 12
+        return None
+    return grid.scaled(1 / scale) if grid.rows * grid.columns >= 12 else None
 
 
 def _read_class_folders(root: Path, paths: list[Path]) -> LabelSet:

@@ -72,20 +72,20 @@ class CentreNetwork(nn.Module):
         cells, heat, offsets, log_sizes, class_ids = (torch.from_numpy(t).to(maps.device) for t in targets)
         maps = maps.reshape(-1, maps.shape[-1])
 
-        true_heat = torch.zeros(len(maps), device=maps.device).index_put((cells,), heat)
-        logits = maps[:, HEAT]
-        # Cells that are already right count for little (Li et al., "Generalized Focal Loss", 2020).
-        focus = (logits.sigmoid() - true_heat).abs()
-        heat_loss = (
-            focus * functional.binary_cross_entropy_with_logits(logits, true_heat, reduction="none")
-        ).sum()
-
         near = maps[cells]
         offset_error = (near[:, OFFSET] - offsets).abs().sum(1) * (STRIDE_PX / self.size_px)
         size_error = (near[:, LOG_SIZE] - log_sizes).abs().sum(1)
         class_error = functional.cross_entropy(near[:, CLASSES], class_ids, reduction="none")
         seed_loss = (heat * (offset_error + 0.4 * size_error + self.class_weight * class_error)).sum()
-        return (heat_loss + seed_loss) / heat.sum().clamp(min=len(crops))
+        return (heat_loss(maps[:, HEAT], cells, heat) + seed_loss) / heat.sum().clamp(min=len(crops))
+
+
+def heat_loss(logits: Tensor, cells: Tensor, heat: Tensor) -> Tensor:
+    """The summed loss of a flat centre map, which should have this heat in these cells and none elsewhere."""
+    true_heat = torch.zeros_like(logits).index_put((cells,), heat)
+    # Cells that are already right count for little (Li et al., "Generalized Focal Loss", 2020).
+    focus = (logits.sigmoid() - true_heat).abs()
+    return (focus * functional.binary_cross_entropy_with_logits(logits, true_heat, reduction="none")).sum()
 
 
 def _targets(crops: list[Scene], rows: int, columns: int, size_px: float) -> tuple[np.ndarray, ...]:

@@ -25,7 +25,7 @@ SIZED_PHOTOS = 16
 
 
 def teach_seeds(config: TrainingConfig) -> ModelFile:
-    start = config.starting_model(shipped_path("belt" if config.job == "sort" else "seeds"))
+    start = config.starting_model(shipped_path("belt" if config.job == "sort" else "teaching"))
     network = config.network or (start.info.network if start else DEFAULT_NETWORKS[config.job])
     recipe = recipe_for(network)
     if recipe.output == "classes":
