@@ -129,12 +129,12 @@ def test_a_pruned_model_is_smaller_and_can_be_explained(seeds, tmp_path):
 def test_int8_is_saved_only_if_it_decides_alike(seeds, tmp_path):
     config = TrainingConfig(seeds, "count", tmp_path / "int8.onnx")
     with pytest.raises(SeedsightError, match="not saved"):
-        quantise_model(shipped_path("seeds"), config, min_agreement=1.01)
+        quantise_model(shipped_path("teaching"), config, min_agreement=1.01)
     assert not config.out.exists()
-    result = quantise_model(shipped_path("seeds"), config, min_agreement=0.9)
+    result = quantise_model(shipped_path("teaching"), config, min_agreement=0.9)
     assert result.after.megabytes < 0.5 * result.before.megabytes
     assert result.after.score > result.before.score - 0.05 > 0.5
-    assert read_model(config.out).info.network == "outlines+int8"
+    assert read_model(config.out).info.network == "centres+int8"
 
 
 def test_a_model_that_0_3_0_pruned_is_rebuilt_with_its_weights_and_trains(seeds, tmp_path):
