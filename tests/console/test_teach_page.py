@@ -88,6 +88,7 @@ def test_correcting_training_comparing_adopting_and_going_back(visit, served, as
 
     button(page.get_by_role("group", name="Model 1"), "Adopt").click()
     expect(page.get_by_text("The new model is in use")).to_be_visible()
+    expect(trays_page.locator(".q-select")).to_contain_text("Chilli <b>")  # or the choice changes nothing
     trays_page.locator(".q-select").click()
     trays_page.get_by_role("option", name="shipped model").click()
     expect(page.get_by_text("The new model is in use")).to_be_hidden()
