@@ -5,11 +5,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from counting.drawn_seeds import counter_of
 
+from seedsight.console import state
 from seedsight.console.teach.comparison import ModelTrial, latest_comparison
 from seedsight.console.teach.crops import Crops
 from seedsight.console.teach.marks import Marks
 from seedsight.console.teach.trainings import Trainings
+from seedsight.console.trays.jobs import LineSource
 from seedsight.console.workspace import open_workspace
 from seedsight.counting.counter import SeedCounter
 from seedsight.errors import InputError
@@ -99,6 +102,24 @@ def test_kinds_are_renamed_removed_joined_and_added(workspace):
     for name in reversed(crop.marks):
         crop.confirm(name)
     assert crop.marks["3.jpg"].use == "kept out"
+
+
+@pytest.mark.parametrize(
+    ("edited", "taught", "order"),
+    [
+        (["glowing", "dark", ""], ["dark", "glowing"], "glowing dark"),
+        (["glowing", "dark", "Glowing"], ["dark", "glowing", "odd"], "glowing dark odd"),
+        (["bright", "dark", "odd"], ["dark", "glowing", "odd"], "glowing dark odd"),
+    ],
+)
+def test_editing_kinds_keeps_the_order_of_a_ratios_parts(workspace, monkeypatch, edited, taught, order):
+    crop = crop_with(workspace, "glowing, dark, odd", "01")
+    crop.set_kinds(dict(enumerate(edited)))
+    crop.update(adopted=(1,))
+    workspace.choose(count_crop=1)
+    monkeypatch.setattr(state, "seed_counter", lambda _: counter_of(None, classes=tuple(taught)))
+    console = state.Console(workspace, None, None, False, LineSource())
+    assert " ".join(console.chosen_counter()().classes) == order
 
 
 def test_a_cleared_photo_is_not_learnt_until_it_is_undone_or_checked_again(workspace):

@@ -68,7 +68,7 @@ class Console:
         model, crop = self.crops.model_for("count"), self.crops.all.get(self.crops.chosen("count"))
         if not (model and crop):
             return partial(seed_counter, None)
-        name, kinds = f"{crop.record.name}, model {crop.model_number}", crop.record.classes
+        name, kinds = f"{crop.record.name}, model {crop.model_number}", crop.record.class_order
         return lambda: replace(seed_counter(model), name=name, class_order=kinds)
 
     def sample(self, place: Place) -> Path:

@@ -91,7 +91,7 @@ def _ratio_field(console: Console) -> None:
     def classes() -> tuple[str, ...]:
         """Those of the last photo or, before any, those of the chosen crop."""
         crop = console.crops.all.get(console.crops.chosen("count"))
-        own = crop.record.classes if crop and crop.model else ()
+        own = tuple(crop.record.kinds.values()) if crop and crop.model else ()
         last = (report.rows[0].classes for report in reversed(counts.reports))
         return next((names for names in (*last, own) if len(names) > 1), GLOW_CLASSES)
 

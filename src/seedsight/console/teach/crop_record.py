@@ -35,6 +35,12 @@ class CropRecord(Record):
         return {self.classes.index(name): name for name in self.classes}
 
     @property
+    def class_order(self) -> tuple[str, ...]:
+        """Every name that one of the crop's models may give, in the order in which the kinds were typed."""
+        numbers = self.former_names | self._numbers()
+        return tuple(sorted(numbers, key=numbers.__getitem__))
+
+    @property
     def class_seeds(self) -> dict[str, int]:
         """The seeds or plants in each kind of whole cell."""
         return {name: self._seeds_in(kind) for kind, name in self.kinds.items() if self.whole_cells}
