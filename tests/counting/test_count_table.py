@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from counting.drawn_seeds import GRID, KnowingCounter, counter_of, ellipses, glowing_photo, photo_of
 
-from seedsight import InputError, SeedCounter, count_photos, write_picture
+from seedsight import Detections, InputError, SeedCounter, count_photos, write_picture
 from seedsight.console.count.table import SharedCounts
 from seedsight.console.workspace import open_workspace
 
@@ -22,7 +22,7 @@ def counter(monkeypatch):
 
     def find(self, pixels, seed_px):
         seeds = self.found if pixels.any() else self.found[:0]
-        return seeds, seeds[:0], "it is murky" if pixels[0, 0, 0] == 5 else ""
+        return seeds, Detections.empty(), "it is murky" if pixels[0, 0, 0] == 5 else ""
 
     monkeypatch.setattr(KnowingCounter, "_find", find)
     monkeypatch.setattr(SeedCounter, "load", lambda *_, **__: counter_of(FOUND))
@@ -126,6 +126,24 @@ def test_each_region_has_its_own_row_and_what_lies_outside_is_listed(tmp_path):
     ]
 
 
+def test_a_region_takes_from_its_photos_row_what_its_own_leaves_blank(tmp_path):
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text("image,region,genotype,ratio,mass_g\na,,x,3:1,1.2\na,top,,,3\na,low,y,,")
+    regions = {"top": (0, 0, 400, 70), "low": (0, 70, 400, 130)}
+    table = count_photos(folder_of(tmp_path, a=GLOWING), regions=regions, samples=sheet)
+    assert [(row["genotype"], row["ratio"][:3], row["thousand_seed_g"]) for row in table] == [
+        ("x", "3:1", 500),
+        ("y", "3:1", 100),
+    ]
+
+
+@pytest.mark.parametrize("option", ["seed_px", "glow_above", "mm_per_px", "coin_mm", "mass_g"])
+@pytest.mark.parametrize("value", [-3, np.nan, np.inf])
+def test_an_impossible_number_is_refused_before_counting(tmp_path, option, value):
+    with pytest.raises(InputError, match="must be"):
+        count_photos(folder_of(tmp_path, a=BLANK), **{option: value})
+
+
 def test_one_mass_is_for_one_photo_and_cut_seeds_are_not_in_the_means(tmp_path, monkeypatch):
     monkeypatch.setattr(
         SeedCounter, "load", lambda *_, **__: counter_of(ellipses([*GRID, (3, 200, 10, 8, 0)]))
@@ -171,9 +189,8 @@ def test_the_consoles_table_can_be_downloaded_and_changed_while_it_counts(shared
     counts, drop = shared
     drop(counter, a=GLOWING, b=HALF_GLOWING)
     begun, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(
-        KnowingCounter, "_find", lambda *_: (begun.set(), may_end.wait(60)) and (FOUND, FOUND[:0], "")
-    )
+    found = FOUND, Detections.empty(), ""
+    monkeypatch.setattr(KnowingCounter, "_find", lambda *_: (begun.set(), may_end.wait(60)) and found)
     counting = threading.Thread(target=drop, args=[counter], kwargs={"c": GLOWING})
     counting.start()
     assert begun.wait(60)

@@ -24,10 +24,13 @@ class CountOptions:
     length_px: Range | None = None
 
     def __post_init__(self) -> None:
+        check_positive("the seeds' size", self.seed_px)
         check_positive("the scale", self.mm_per_px)
         check_positive("the coin's width", self.coin_mm)
         if self.mm_per_px and self.coin_mm:
             raise InputError("give the scale or the coin's width, not both")
+        if self.glow_above is not None and not 0 <= self.glow_above < math.inf:
+            raise InputError(f"the glow level must be 0 or more, not {self.glow_above:g}")
         if self.glow is False and self.glow_above is not None:
             raise InputError("a glow level cannot be used when glow is switched off")
         if self.length_mm and self.length_px:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from seedsight.counting.pairs import sample_of
@@ -26,6 +26,10 @@ class SampleFacts:
     genotype: str = ""
     ratio: str = ""
     mass_g: float | None = None
+
+    def over(self, other: "SampleFacts") -> "SampleFacts":
+        """These facts, with what they leave blank taken from others."""
+        return replace(other, **{name: value for name, value in vars(self).items() if value})
 
 
 @dataclass(frozen=True)

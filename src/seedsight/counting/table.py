@@ -54,8 +54,9 @@ def rows_of(
     levels = glow.levels if glow and (glow.glowing is not None or glow.note) else None
     rows = []
     for region, own in (members or {"": np.ones(len(seeds), bool)}).items():
-        known = facts.get(region) or facts.get("") or SampleFacts()
-        weighed = int(own.sum()) if region in facts else len(seeds)
+        stated = facts.get(region, SampleFacts())
+        known = stated.over(facts.get("", SampleFacts()))
+        weighed = int(own.sum()) if stated.mass_g else len(seeds)
         by_class = {name: own & (seeds.class_ids == at) for at, name in enumerate(seeds.classes)}
         row = CountRow(
             image=image,
