@@ -47,7 +47,7 @@ class KnowingCounter(SeedCounter):
         is_seed = self.found.class_ids < len(self.classes)
         return (
             replace(self.found[is_seed], classes=self.detector.info.classes),
-            replace(self.found, class_ids=np.zeros(len(self.found), int))[~is_seed],
+            replace(self.found, class_ids=np.zeros(len(self.found), int), classes=("not a seed",))[~is_seed],
             self.doubt,
         )
 

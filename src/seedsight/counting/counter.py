@@ -119,8 +119,8 @@ class SeedCounter:
         self.check(options, pair=fluorescence is not None)
         pixels = as_rgb(pixels_of(photo))
         seeds, others, doubt = self._find(pixels, options.seed_px)
-        seeds = self._in_class_order(seeds[np.lexsort(seeds.centres.T)])
-        others = replace(others, classes=REASONS)  # the search's own reasons come first
+        seeds = _with_classes(seeds[np.lexsort(seeds.centres.T)], self.classes)
+        others = _with_classes(others, REASONS)
         scale, coins, scale_remark = _find_scale(pixels, seeds, options, file)
         seeds, others = seeds[~_under(coins, seeds)], others[~_under(coins, others)]
         glow_pixels = None if fluorescence is None else as_rgb(pixels_of(fluorescence))
@@ -162,10 +162,6 @@ class SeedCounter:
         found = find_seeds(self.detector, pixels, seed_px)
         return found.seeds, found.others, cause_of_doubt(found)
 
-    def _in_class_order(self, seeds: Detections) -> Detections:
-        places = np.array([self.classes.index(name) for name in seeds.classes])
-        return replace(seeds, class_ids=places[seeds.class_ids], classes=self.classes)
-
     def _split_by_glow(
         self, seeds: Detections, pixels: np.ndarray, fluorescence: np.ndarray | None, options: CountOptions
     ) -> tuple[Detections, GlowSplit | None]:
@@ -181,6 +177,12 @@ class SeedCounter:
             note = "some seeds seem to glow: to count them apart, say that the photo shows fluorescence"
             return seeds, replace(glow, glowing=None, note=note)
         return replace(seeds, class_ids=np.where(glow.glowing, 0, 1), classes=GLOW_CLASSES), glow
+
+
+def _with_classes(things: Detections, classes: tuple[str, ...]) -> Detections:
+    """Number the things' classes by name, to follow another list that has them all."""
+    places = np.array([classes.index(name) for name in things.classes], int)
+    return replace(things, class_ids=places[things.class_ids], classes=classes)
 
 
 def _find_scale(

@@ -6,6 +6,7 @@ at coarser ones, and at a finer one if seed is left over.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -28,8 +29,9 @@ _SAME_LOT = 2.0
 """The seeds of a lot lie within this factor of its usual size."""
 _FEWEST_IN_A_LOT, _LEAST_LOT_SHARE = 3, 0.04
 """Beside the main lot, fewer seeds than this, or a smaller share of its area, are odd things or dust."""
-
-
+_HELD_IS_SMALLER_BY = 3
+_FEWEST_TO_OUTVOTE = 8
+"""A scale is not the main one if its things hold this many seeds, and at least one each on average."""
 ODD_SIZE = "unlike the others in size"
 
 
@@ -45,7 +47,7 @@ class Findings:
     unmarked_seeds: float = 0.0
     """How many seeds would fill the area that looks like seed, and lies in no outline."""
 
-    @property
+    @cached_property
     def seeds(self) -> Detections:
         return self.candidates[self.candidates.scores >= self.threshold]
 
@@ -119,7 +121,7 @@ class Pyramid:
         votes = [
             _evidence(seeds, share)
             for seeds, share in tried
-            if len(seeds) and not _hold_seeds(seeds, everything)
+            if len(seeds) and not _are_holders(seeds, everything)
         ]
         return max(max(votes)[1], 2 * MIN_SEED_PX) if votes else whole_px
 
@@ -130,8 +132,7 @@ class Pyramid:
         seed_px = main_px / _SCALE_STEP
         if left.sum() < _LEAST_LOT_SHARE * main.cover.sum() or seed_px < 2 * MIN_SEED_PX:
             return None
-        found, _ = self._sample(left, seed_px)
-        sizes_px = _sizes_px(found[_is_seed(found) & (found.scores >= CLEAR)])
+        sizes_px = _clear_sizes_px(self._sample(left, seed_px)[0])
         sizes_px = sizes_px[sizes_px < main_px / _SAME_LOT]
         return max(float(np.median(sizes_px)), 2 * MIN_SEED_PX) if len(sizes_px) >= _FEWEST_IN_A_LOT else None
 
@@ -161,13 +162,21 @@ class Pyramid:
         return int(np.clip(halvings + 1e-6, 0, len(self.halvings) - 1))
 
 
-def _hold_seeds(things: Detections, others: Detections) -> bool:
-    """Whether these are dishes, heaps or ears: far smaller seeds, as clear as they, lie within them."""
+def _are_holders(things: Detections, others: Detections) -> bool:
+    """Whether the clearest of these things are dishes, heaps or ears, which hold some of the others."""
     things = things[things.scores >= min(CLEAR, things.scores.max())]
-    size_px, score = np.median(_sizes_px(things)), np.median(things.scores)
-    small = others[(_sizes_px(others) < size_px / 6) & (others.scores >= max(CLEAR, score - 0.1))]
-    within = np.abs(small.centres[:, None] - things.centres) < 0.4 * things.boxes[:, 2:]
-    return bool(within.all(axis=2).any(axis=1).sum() >= max(8, len(things)))
+    others = others[_sizes_px(others) < _sizes_px(things).max() / _HELD_IS_SMALLER_BY]
+    held = sum(_is_held(others[_within(others, things[at])], things[at]).sum() for at in range(len(things)))
+    return bool(held >= max(_FEWEST_TO_OUTVOTE, len(things)))
+
+
+def _is_held(inner: Detections, outer: Detections) -> np.ndarray:
+    """Which of the things in one outline are seeds that it holds, and not its own parts or markings.
+
+    They are clear and far smaller. If the outer thing passes for a seed too, they are about as clear as it.
+    """
+    least_score = max(CLEAR, outer.scores[0] - _SMALLER_WINS_BY) if _is_seed(outer)[0] else CLEAR
+    return (_sizes_px(inner) < _sizes_px(outer) / _HELD_IS_SMALLER_BY) & (inner.scores >= least_score)
 
 
 def _evidence(seeds: Detections, share: float) -> tuple[float, float]:
@@ -180,7 +189,7 @@ def _evidence(seeds: Detections, share: float) -> tuple[float, float]:
 
 def _other_lots_px(things: Detections, main_px: float) -> list[float]:
     """The usual sizes of the groups of clear seeds that are smaller or larger than the main lot."""
-    sizes_px = _sizes_px(things[_is_seed(things) & (things.scores >= CLEAR)])
+    sizes_px = _clear_sizes_px(things)
     steps = np.trunc(np.log(sizes_px / main_px) / np.log(0.85 * _SAME_LOT)).clip(-1, 1)
     main_px2 = np.square(sizes_px[steps == 0]).sum()
     return [
@@ -197,16 +206,17 @@ def _merged(fine: Detections, coarse: Detections, boundary_px: float) -> Detecti
     """
     fine = fine[_sizes_px(fine) < 1.2 * boundary_px]
     coarse = coarse[_sizes_px(coarse) >= boundary_px / 1.05]
-    sizes_px, kept_fine, kept_coarse = _sizes_px(fine), np.ones(len(fine), bool), np.ones(len(coarse), bool)
+    kept_fine, kept_coarse = np.ones(len(fine), bool), np.ones(len(coarse), bool)
     for at, size_px in enumerate(_sizes_px(coarse)):
-        if not len(within := _within(fine, coarse[at])):
+        if not len(within := _within(fine, outer := coarse[at])):
             continue
-        held = (sizes_px[within] < size_px / 3) & (fine.scores[within] >= CLEAR)
-        clearest = fine.scores[within].max() + _SMALLER_WINS_BY * (sizes_px[within].max() > size_px / 1.4)
-        if held.sum() >= _FEWEST_IN_A_LOT or clearest >= coarse.scores[at]:
+        inner = fine[within]
+        held, is_same_thing = _is_held(inner, outer), _sizes_px(inner).max() > size_px / 1.4
+        clearest = inner.scores.max() + _SMALLER_WINS_BY * is_same_thing
+        if held.sum() >= _FEWEST_IN_A_LOT or clearest >= outer.scores[0]:
             kept_coarse[at] = False
         else:
-            kept_fine[within[~held | _is_seed(coarse[at])]] = False
+            kept_fine[within[~held | _is_seed(outer)]] = False
     return Detections.joined([fine[kept_fine], coarse[kept_coarse]])
 
 
@@ -233,6 +243,10 @@ def _sizes_px(things: Detections) -> np.ndarray:
     """The square root of each area, which does not change as a slender seed turns."""
     assert things.outlines is not None
     return np.sqrt(areas_px2(things.outlines).clip(1e-6))
+
+
+def _clear_sizes_px(things: Detections) -> np.ndarray:
+    return _sizes_px(things[_is_seed(things) & (things.scores >= CLEAR)])
 
 
 def _is_seed(things: Detections) -> np.ndarray:
