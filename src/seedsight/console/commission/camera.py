@@ -213,6 +213,6 @@ class _RigMarks:
             if "exposure_us" in changes:
                 await run.io_bound(self._rigs.show_camera, self._name)
 
-        if self._rig.calibrated and (self._tool != SCALE or "exposure_us" in changes):
+        if self._rigs.read(self._name).calibrated and (self._tool != SCALE or "exposure_us" in changes):
             return confirm("Calibrate again?", "This change removes the rig's calibration.", "Save", save)
         return save()
