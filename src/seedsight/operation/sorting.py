@@ -45,24 +45,26 @@ def calibrate(
     bit_depth: int | None = None,
     frame_rate_hz: float | None = None,
     line_rate_hz: float | None = None,
+    dark: Path | str | None = None,
+    flat: Path | str | None = None,
+    lamp_off: Path | str | None = None,
     model: Path | str | None = None,
     seconds: float = LIVE_SECONDS,
     overwrite: bool = False,
     wait: Callable[[str], object] = input,
     on_step: Callable[[str], object] = lambda name: None,
-    **videos: Path | str | None,
 ) -> CalibrationResult:
     """Calibrate a rig from videos of two reference samples, or else with its own camera.
 
     `plain` and `fluorescent` calibrate it to sort by glow, and `keep` and `reject` by appearance. Each is a
-    video or a folder of pictures. The options, and further `videos` such as `dark`, are those of
-    `seedsight calibrate`. The rig is returned, and written to `out` if that is given. With a live camera,
-    `wait` is given each step's instruction, and returns when the operator is ready.
+    video or a folder of pictures. The options are those of `seedsight calibrate`. The rig is returned, and
+    written to `out` if that is given. With a live camera, `wait` is given each step's instruction, and
+    returns when the operator is ready.
     """
     rig, out = optional_path(rig), optional_path(out)
-    others = {name: Path(video) for name, video in videos.items() if video}
+    others = [Path(video) if video else None for video in (dark, flat, lamp_off)]
     pair = [Path(video) for video in (plain, fluorescent, keep, reject) if video]
-    if (pair or others) and (len(pair) != 2 or not ((plain and fluorescent) or (keep and reject))):
+    if (pair or any(others)) and (len(pair) != 2 or not ((plain and fluorescent) or (keep and reject))):
         raise InputError(
             "give both --plain and --fluorescent, or both --keep and --reject, or none to use the "
             "rig's camera"
@@ -101,7 +103,7 @@ def calibrate(
             settings, camera={"bit_depth": calibrating.picture_format(settings, pair[0]).bit_depth}
         )
     if pair:
-        references = calibrating.video_references(settings, *pair, **others)
+        references = calibrating.video_references(settings, pair[0], pair[1], *others)
     else:
         references = calibrating.rig_references(settings, seconds)
 
