@@ -11,7 +11,7 @@ from seedsight.cli.options import IncludeUnsure, Overwrite, Runtime, folder_to_w
 
 def tray(
     paths: Annotated[list[Path], typer.Argument(help="Photos of trays, or folders of them.", readable=False)],
-    model: Annotated[Path | None, typer.Option(help="A taught model, in place of the one for maize.")] = None,
+    model: Annotated[Path | None, typer.Option(help="A taught model, in place of the shipped one.")] = None,
     out: Annotated[
         Path | None,
         typer.Option(help="A folder for marked pictures and reseed plans.", callback=folder_to_write),

@@ -11,7 +11,7 @@ def crop_choice(console: Console, job: TaughtJob) -> None:
     crops = console.crops
 
     def options() -> dict[int, str]:
-        shipped = "Maize (shipped model)" if job == "tray" else "Any seed (shipped model)"
+        shipped = "Any crop (shipped model)" if job == "tray" else "Any seed (shipped model)"
         taught = (crop for crop in crops.all.values() if crop.record.job == job and crop.model)
         return {0: shipped} | {crop.number: crop.record.name for crop in taught}
 
