@@ -3,8 +3,9 @@
 import csv
 import errno
 import os
+import unicodedata
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -23,6 +24,11 @@ def whole_path(path: Path) -> Path:
 
 def optional_path(path: Path | str | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def tidy_text(text: str) -> str:
+    """Return a name without the differences that cannot be seen, such as doubled spaces."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -138,3 +144,9 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         table = csv.writer(file)
         table.writerow(map(spreadsheet_safe, header))
         table.writerows(map(spreadsheet_safe, row) for row in rows)
+
+
+def write_columns(path: Path, columns: Mapping[str, Sequence[object]]) -> Path:
+    """Write a table that has each column's values under its name, and return the path."""
+    write_csv(path, list(columns), zip(*columns.values(), strict=True))
+    return path

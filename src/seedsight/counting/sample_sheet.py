@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 from seedsight.counting.pairs import sample_of
 from seedsight.counting.ratios import parse_ratio
 from seedsight.errors import InputError
-from seedsight.files import whole_path
+from seedsight.files import tidy_text, whole_path
 from seedsight.media.tables import Column, Table, read_table
 
 _IMAGE = ("image", "photo", "file", "file_name", "image_name", "photo_name")
@@ -108,5 +107,4 @@ def _by_name(partners: dict[Path, Path | None]) -> dict[str, set[Path]]:
 
 
 def _plain(name: str) -> str:
-    name = re.sub(r"[\\/]+", "/", " ".join(name.split())).removeprefix("./")
-    return unicodedata.normalize("NFC", name).casefold()
+    return re.sub(r"[\\/]+", "/", tidy_text(name)).removeprefix("./").casefold()

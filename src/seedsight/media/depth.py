@@ -25,6 +25,11 @@ def to_8bit(pixels: np.ndarray, white: int | None = None) -> np.ndarray:
     return cv2.convertScaleAbs(pixels, alpha=255 / (white or white_level(pixels)))
 
 
+def brightened(pixels: np.ndarray) -> np.ndarray:
+    """Lift the shadows of 8-bit pixels. It is for the eye only, never for measuring."""
+    return (255 * np.linspace(0, 1, 256) ** 0.5).astype(np.uint8)[pixels]
+
+
 def as_rgb(pixels: np.ndarray) -> np.ndarray:
     """Three channels from a mono, RGB or RGBA array."""
     check_pixels(pixels)

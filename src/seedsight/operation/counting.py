@@ -17,9 +17,8 @@ from seedsight.counting.sample_sheet import SampleFacts, SampleSheet, read_sampl
 from seedsight.counting.table import CountRow, CountTable, CountTotal, rows_of
 from seedsight.detection.detections import Detections
 from seedsight.errors import InputError
-from seedsight.files import optional_path, output_folder, write_csv, write_text
+from seedsight.files import optional_path, output_folder, write_columns, write_csv, write_text
 from seedsight.media.batch import Failure, map_photos, output_names, printable, threads_per_photo
-from seedsight.media.notebook import Columns
 from seedsight.media.photos import MARKED_SUFFIX, find_photos, pixels_of, read_photo, write_picture
 
 
@@ -213,10 +212,6 @@ def _sheet_for(job: CountJob, path: Path | None, mass_g: float | None) -> Sample
     if path:
         return read_sample_sheet(path, job.partners, job.classes, [area.name for area in job.options.areas])
     return SampleSheet({(photo, ""): SampleFacts(mass_g=mass_g) for photo in job.partners if mass_g})
-
-
-def write_columns(path: Path, columns: Columns) -> None:
-    write_csv(path, list(columns), zip(*columns.values(), strict=True))
 
 
 def write_seeds(path: Path, reports: Iterable[PhotoReport]) -> None:

@@ -2,7 +2,6 @@
 
 import difflib
 import sqlite3
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from seedsight.errors import InputError
-from seedsight.files import try_lock
+from seedsight.files import tidy_text, try_lock
 from seedsight.media.addresses import hide_passwords
 from seedsight.records.store import now
 from seedsight.sorting.kinds import Kinds
@@ -243,9 +242,7 @@ def _quote_alarms(one: Pass) -> str:
 
 
 def tidy_name(text: str, of: str = "lot") -> str:
-    """Return a name without the differences that cannot be seen, such as doubled spaces."""
-    name = unicodedata.normalize("NFC", " ".join(text.split()))
-    if not name:
+    if not (name := tidy_text(text)):
         raise InputError(f"a {of} needs a name")
     return name
 

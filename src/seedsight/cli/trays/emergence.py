@@ -1,7 +1,6 @@
 """`seedsight emergence`: follow trays from their sowing to their plants."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -129,9 +128,10 @@ def correct(
     from seedsight.operation.emergence import Nursery
     from seedsight.trays.cells import COUNTED_STATES
     from seedsight.trays.emergence.tags import TrayTag
+    from seedsight.trays.plan import parse_cell_counts
 
     nursery, tag = Nursery(store, machine=machine), TrayTag.of({"lot": lot, "variety": variety, "sown": sown})
-    seed_counts, plant_counts = _cell_counts(seeds), _cell_counts(plants)
+    seed_counts, plant_counts = parse_cell_counts(seeds or ()), parse_cell_counts(plants or ())
     later = nursery.latest(tray) if plants or turned is not None or confirm or remove else None
     if seeds or confirm_sowing or reseeded is not None or tag != TrayTag():
         number = nursery.trays.named(tray).stored.number
@@ -152,15 +152,6 @@ def correct(
         if remove:
             nursery.remove(later)
     typer.echo(nursery.followed(later.photo) if later and not remove else f"{tray}: stored")
-
-
-def _cell_counts(texts: list[str] | None) -> dict[tuple[int, int], int]:
-    counts = {}
-    for text in texts or ():
-        if not (parts := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*=\s*(\d{1,2})\s*", text)):
-            raise InputError(f"{text!r} is not ROW,COLUMN=NUMBER, such as 3,12=1")
-        counts[int(parts[1]), int(parts[2])] = int(parts[3])
-    return counts
 
 
 @contextmanager

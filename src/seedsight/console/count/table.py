@@ -14,8 +14,9 @@ from seedsight.counting.options import CountOptions
 from seedsight.counting.pairs import sample_of
 from seedsight.counting.sample_sheet import SampleFacts, SampleSheet
 from seedsight.counting.table import CountRow, CountTable
+from seedsight.files import write_columns
 from seedsight.media.batch import Failure
-from seedsight.operation.counting import CountJob, PhotoReport, write_columns, write_report, write_seeds
+from seedsight.operation.counting import CountJob, PhotoReport, write_report, write_seeds
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,7 @@ class SharedCounts:
 
     def write_counts(self) -> Path:
         with self._lock:
-            write_columns(path := self._own_folder() / "counts.csv", self.table.to_table(with_total=True))
-            return path
+            return write_columns(self._own_folder() / "counts.csv", self.table.to_table(with_total=True))
 
     def write_seeds(self) -> Path:
         write_seeds(path := self._own_folder() / "seeds.csv", self.reports)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from seedsight.console.workers import STOP, Link
+from seedsight.media.depth import brightened
 from seedsight.media.drawing import start_picture
 from seedsight.media.frames import Frame
 from seedsight.media.photos import encode_picture
@@ -136,11 +137,8 @@ def calibrate(rig: Rig, save_to: Path | None, link: Link) -> None:
 
 
 def _preview(pixels: np.ndarray, *, brighten: bool) -> tuple[bytes, float]:
-    """Brightened for the eye only. Calibration measures the frame as it came."""
     picture, scale = start_picture(pixels, 1280)
-    return encode_picture(
-        (255 * np.linspace(0, 1, 256) ** (0.5 if brighten else 1)).astype(np.uint8)[picture]
-    ), scale
+    return encode_picture(brightened(picture) if brighten else picture), scale
 
 
 def swing_gates(rig: Rig, link: Link) -> None:

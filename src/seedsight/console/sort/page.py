@@ -31,7 +31,8 @@ from seedsight.console.ui.widgets import (
     tile,
 )
 from seedsight.console.workers import Worker
-from seedsight.records.lots import Feed, lot_names, read_lot, tidy_name
+from seedsight.files import tidy_text
+from seedsight.records.lots import Feed, lot_names, read_lot
 from seedsight.records.store import open_store
 from seedsight.sorting.gates.proof import proof_problem
 from seedsight.sorting.results import CLEAN_REASONS, meanings
@@ -141,8 +142,8 @@ def _earlier_lots(console: Console, name: ui.input, feed: ui.select) -> None:
     folded = {one.casefold(): one for one in names}
 
     def show() -> None:
-        words = (name.value or "").casefold().split()
-        known = folded.get(tidy_name(" ".join(words))) if words else None
+        words = tidy_text(name.value or "").casefold().split()
+        known = folded.get(" ".join(words))
         if feed.value in (None, Feed.NEW):
             feed.value = None if known else Feed.NEW
         offered = [

@@ -1,6 +1,5 @@
 """What is stored about a crop: its name, the kinds that its marks tell apart, and its adopted models."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
@@ -8,6 +7,7 @@ from pydantic import Field
 
 from seedsight.console.workspace import Record
 from seedsight.errors import InputError
+from seedsight.files import tidy_text
 from seedsight.trays.cells import UNSURE, seeds_meant_by
 
 TaughtJob = Literal["tray", "count"]
@@ -62,7 +62,7 @@ class CropRecord(Record):
     def with_kinds(self, names: Mapping[int, str], reseeded: Iterable[int] = ()) -> Self:
         """Rename and add kinds. Those given one name are joined; one with no name joins the first."""
         spellings: dict[str, str] = {}
-        given = {kind: tidy_name(name) for kind, name in names.items() if name.strip()}
+        given = {kind: tidy_text(name) for kind, name in names.items() if name.strip()}
         given = {kind: spellings.setdefault(name.casefold(), name) for kind, name in given.items()}
         if len(spellings) < 1 + self.whole_cells:
             raise InputError(f"Name at least {'two kinds of cell' if self.whole_cells else 'one kind'}.")
@@ -90,14 +90,9 @@ class CropRecord(Record):
 
 def new_record(name: str, job: TaughtJob, kinds: str, whole_cells: bool) -> CropRecord:
     """`kinds` has commas between its names. Kinds of cell with a name such as "empty" are reseeded."""
-    names = [tidy_name(kind) for kind in kinds.replace("\uff0c", ",").split(",") if kind.strip()]
+    names = [tidy_text(kind) for kind in kinds.replace("\uff0c", ",").split(",") if kind.strip()]
     if not (whole_cells or (names and job == "count")):
         return CropRecord(name=name, job=job, classes=("seed",))
     record = CropRecord(name=name, job=job, classes=(*names, "seed")[:1], whole_cells=whole_cells)
     empty = [kind for kind, name in enumerate(names) if whole_cells and not seeds_meant_by(name)]
     return record.with_kinds(dict(enumerate(names)), empty)
-
-
-def tidy_name(name: str) -> str:
-    """As label files are read back."""
-    return unicodedata.normalize("NFC", " ".join(name.split()))

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from zipfile import ZipFile
 
-from seedsight.console.teach.crop_record import CropRecord, TaughtJob, new_record, tidy_name
+from seedsight.console.teach.crop_record import CropRecord, TaughtJob, new_record
 from seedsight.console.teach.marks import Marks, propose_marks
 from seedsight.console.web import uploads
 from seedsight.console.workspace import Workspace, numbered_folders, numberings, read_record
 from seedsight.errors import InputError
+from seedsight.files import tidy_text
 from seedsight.labels.coco import write_coco
 from seedsight.labels.copies import find_identical
 from seedsight.labels.labelled import LabelSet
@@ -316,7 +317,7 @@ class Crops:
             crop.set_adopted((*crop.record.adopted, number))
 
     def _free_name(self, name: str, job: TaughtJob, own: Crop | None = None) -> str:
-        if not (name := tidy_name(name)):
+        if not (name := tidy_text(name)):
             raise InputError("Give the crop a name first.")
         others = (crop.record for crop in self.all.values() if crop is not own)
         if any((other.name.casefold(), other.job) == (name.casefold(), job) for other in others):

@@ -6,6 +6,7 @@ from functools import partial
 from nicegui import run, ui
 
 from seedsight.console.state import Console
+from seedsight.console.trays.state import cell_picture
 from seedsight.console.ui.drop_zone import DropZone
 from seedsight.console.ui.photo_view import PhotoView
 from seedsight.console.ui.widgets import (
@@ -25,13 +26,9 @@ from seedsight.console.ui.widgets import (
     number_field,
     tile,
 )
+from seedsight.files import write_columns
 from seedsight.media.photos import encode_picture
-from seedsight.records.reports.emergence import write_cell_table
 from seedsight.trays.emergence.outcomes import EmergenceReport, FollowedTray, LotEmergence, PlantSizes
-from seedsight.trays.grid import Grid
-from seedsight.trays.views import straighten
-
-CLOSE_UP_PX = 320
 
 
 class EmergencePage:
@@ -84,10 +81,7 @@ class EmergencePage:
         def tapped(x: float, y: float, _reach_px: float = 0) -> None:
             row, column = shown.way.grid.cells_of([x, y])[0].tolist()
             if row >= 0:
-                cell = Grid(shown.way.grid.nodes[row : row + 2, column : column + 2]).scaled(picture.scale)
-                self._ask_plants(
-                    shown, row, column, encode_picture(straighten(picture.pixels, cell, CLOSE_UP_PX))
-                )
+                self._ask_plants(shown, row, column, cell_picture(picture, shown.way.grid, row, column))
 
         with self._tray.clear(), card():
             heading(f"Tray {shown.name}")
@@ -163,9 +157,8 @@ class EmergencePage:
                 button("Save", "check", save, "main")
 
     async def _download(self) -> None:
-        await download(
-            lambda: write_cell_table(self._report, self._console.workspace.new_scratch() / "emergence.csv")
-        )
+        path = self._console.workspace.new_scratch() / "emergence.csv"
+        await download(lambda: write_columns(path, self._report.to_table()))
 
 
 def _lot_card(lot: LotEmergence) -> None:

@@ -157,12 +157,11 @@ class Trays:
         return encode_picture(picture.pixels if pixels is None else pixels), picture.scale
 
     def close_up(self, tray: Tray, row: int, column: int) -> bytes:
-        """One cell without marks, as a JPEG."""
+        """From the whole photo if there is one, since the stored picture is small."""
         photo, picture, result = self.photo_of(tray), tray.stored.picture, tray.stored.result
         assert result and picture
         picture = TrayPicture(*read_reduced_photo(photo, SHOWN_SIDE_PX)) if photo else picture
-        cell = Grid(result.grid.nodes[row : row + 2, column : column + 2]).scaled(picture.scale)
-        return encode_picture(straighten(picture.pixels, cell, CLOSE_UP_PX))
+        return cell_picture(picture, result.grid, row, column)
 
     def plan_file(self, number: int, suffix: str) -> Path:
         """The JSON is the whole plan, as the machine's journal needs it. The others list what is left."""
@@ -187,6 +186,12 @@ def _store(intake: TrayIntake, new: NewTray, photo: Path, *, alone: bool) -> tup
         return tray.stored.number, None
     kind = "Held for a person" if tray.held else "No reseed plan" if tray.stored.result else "Not inspected"
     return tray.stored.number, f"{kind}: {photo.name}: {tray.stored.problem}"
+
+
+def cell_picture(picture: TrayPicture, grid: Grid, row: int, column: int) -> bytes:
+    """One cell square on and without marks, as a JPEG. Rows and columns count from 0."""
+    cell = Grid(grid.nodes[row : row + 2, column : column + 2]).scaled(picture.scale)
+    return encode_picture(straighten(picture.pixels, cell, CLOSE_UP_PX))
 
 
 def preview(photo: Path, side_px: int = SHOWN_SIDE_PX) -> TrayPicture:

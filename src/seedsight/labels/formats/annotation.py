@@ -1,7 +1,6 @@
 """Parsing a label file, and what it says about one photo before it is checked against that photo."""
 
 import math
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from xml.etree import ElementTree
 from pydantic_core import from_json
 
 from seedsight.errors import InputError
-from seedsight.files import read_text
+from seedsight.files import read_text, tidy_text
 
 MAX_LABEL_BYTES = 100_000_000
 MAX_ELEMENTS = 2_500_000
@@ -61,7 +60,7 @@ class Annotation:
         check_object_count(self.file, len(self.corners) + 1)
         if not isinstance(name, str | int) or not str(name).strip():
             raise InputError(f"{self.file}: {place} has no class name")
-        name = unicodedata.normalize("NFC", " ".join(str(name).split()))
+        name = tidy_text(str(name))
         if name in NO_CLASSES:
             self.left_out.append(f"{name} regions")
             return

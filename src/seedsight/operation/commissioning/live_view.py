@@ -14,7 +14,7 @@ from seedsight.commissioning.picture import FOR_KERNELS, FOR_TRAYS, FRAMES, Pict
 from seedsight.errors import InputError
 from seedsight.hardware.cameras.opening import is_camera, open_camera
 from seedsight.hardware.cameras.settings import CameraSettings
-from seedsight.media.depth import as_rgb, to_8bit, white_level
+from seedsight.media.depth import as_rgb, brightened, to_8bit, white_level
 from seedsight.media.drawing import ORANGE_CIRCLE, SKY_SQUARE, YELLOW_DIAMOND, draw_markers, draw_outlines
 from seedsight.media.frames import Frame
 from seedsight.media.video import VideoFile
@@ -28,7 +28,6 @@ SHOW_EVERY_S = 0.4
 _BLUR_LENGTHS = 0.1
 """How far a kernel may move in one exposure."""
 _ENDLESS = 10**9
-_LIFTED = (255 * np.linspace(0, 1, 256) ** 0.5).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class CameraView:
     def picture(self) -> np.ndarray:
         """8-bit RGB at full size. A sorter's dark picture is brightened, for the eye only."""
         picture = to_8bit(self.pixels, self.white)
-        return as_rgb(_LIFTED[picture] if self.rig else picture.copy())
+        return as_rgb(brightened(picture) if self.rig else picture.copy())
 
     def draw(self, scale_px: Sequence[Point] = ()) -> np.ndarray:
         """The picture with the rig's lanes and lamp patch, and any marks."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from seedsight.errors import InputError
-from seedsight.files import write_csv, write_text
+from seedsight.files import write_columns, write_text
 from seedsight.media import drawing
 from seedsight.media.charts import picture_uri
 from seedsight.records.reports.pages import render_page
@@ -58,11 +58,5 @@ def write_emergence_files(
 ) -> None:
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: a report's name must end in .html")
-    write_cell_table(report, page.with_suffix(".csv"))
+    write_columns(page.with_suffix(".csv"), report.to_table())
     write_text(page, render_emergence_report(report, draw))
-
-
-def write_cell_table(report: EmergenceReport, path: Path) -> Path:
-    table = report.to_table()
-    write_csv(path, list(table), zip(*table.values(), strict=True))
-    return path

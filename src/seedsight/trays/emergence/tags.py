@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from seedsight.errors import InputError
-from seedsight.files import whole_path
+from seedsight.files import tidy_text, whole_path
 from seedsight.media.batch import printable
 from seedsight.media.depth import as_rgb, to_8bit
 from seedsight.trays.grid import Grid
@@ -36,10 +36,7 @@ class TrayTag:
     @classmethod
     def of(cls, texts: Mapping[str, object]) -> "TrayTag":
         """From FIELDS as people write them. A blank is not set."""
-        tidy = (
-            " ".join(unicodedata.normalize("NFC", printable(texts.get(key) or "")).split()) for key in FIELDS
-        )
-        tray, lot, variety, sown = (text or None for text in tidy)
+        tray, lot, variety, sown = (tidy_text(printable(texts.get(key) or "")) or None for key in FIELDS)
         return cls(tray=tray, lot=lot, variety=variety, sown=parse_day(sown))
 
     def __str__(self) -> str:
