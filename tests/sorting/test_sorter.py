@@ -204,3 +204,15 @@ def test_a_gate_too_near_for_the_speed_stays_shut(simulate):
     outcome = simulate(gates={"travel_ms": 2000})
     assert outcome.bins.clean == 0
     assert any(kernel.reason is Reason.LATE for kernel in outcome.kernels)
+
+
+def test_stopping_on_a_full_belt_is_no_loss_of_yield(rig, detector):
+    lot = {"pitch_mm": 20, "jitter_mm": 0, "doubles": 0, "speed_mm_s": 200, "drops": 200, "glowing": 0.3}
+    full, recorder = change_rig(rig, simulation=lot), MemoryRecorder()
+    equipment = simulated_equipment(full)
+    sorter = Sorter(full, detector, replace(equipment.machine, gates=None), [recorder])
+    for frame in islice(equipment.open_frames(), 38):
+        sorter.step(frame)
+    sorter.finish()
+    assert sum(kernel.reason is Reason.BARELY_SEEN for kernel in recorder.kernels) >= 10
+    assert not recorder.alarms

@@ -312,10 +312,11 @@ class Sorter:
             for number, verdict in enumerate(verdicts, self._kernels + 1)
         ]
         self._kernels += len(results)
+        judged_to_px = self._watcher.judged_to_px
         for result, verdict in zip(results, verdicts, strict=True):
             self._tally.add(result)
-            # Kernels that were in view at the start had no fair chance.
-            if verdict.track.place_px > 0 and not (self._board.rejecting or self._paused):
+            # Kernels that were in view at the start, or short of the last station at the end, had no chance.
+            if 0 < verdict.track.place_px < judged_to_px and not (self._board.rejecting or self._paused):
                 self.report(self._yield.add(result.reason, result.lane))
         for recorder in self._recorders:
             recorder.add_kernels(results)
