@@ -9,6 +9,8 @@ from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 WRITE_INTERVAL_S = 0.2
+WAKE_AT = 100
+"""This many items do not wait for the interval. A far larger batch would keep the GIL from the sorter."""
 MAX_LAG_S = 3.0
 
 
@@ -32,7 +34,7 @@ class BackgroundWriter(Generic[Item]):
         if not self.waiting:
             self._written_s = time.monotonic()
         self.waiting.extend(items)
-        if len(self.waiting) >= self._batch_size and not self.error:
+        if len(self.waiting) >= min(self._batch_size, WAKE_AT) and not self.error:
             self._wake.set()
 
     def fault(self) -> str | None:

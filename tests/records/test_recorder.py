@@ -137,3 +137,12 @@ for first in itertools.count(1, 10):
         assert "has not ended properly" in render_lot_report(store)
     for table in ("kernels", "kernel_pictures"):
         assert query(tmp_path, f"SELECT COUNT(*), MAX(number) FROM {table}") == [(kernels, kernels)]
+
+
+def test_a_fast_belts_kernels_are_written_before_many_pile_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(background_writer, "WRITE_INTERVAL_S", 1000)
+    recorder = StoreRecorder(tmp_path, "A", INFO)
+    recorder.add_kernels([*map(kernel, range(1, 101))])
+    wait_for(lambda: not recorder.waiting)
+    assert query(tmp_path, "SELECT COUNT(*) FROM kernels") == [(100,)]
+    recorder.close(1.0)

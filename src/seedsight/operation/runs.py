@@ -273,12 +273,14 @@ def check_video(path: Path, rig: Rig) -> None:
 
 @contextmanager
 def _even_latency() -> Iterator[None]:
-    """A full garbage collection would hold up the gates, and OpenCV's threads spin on the other core."""
-    threads = cv2.getNumThreads()
+    """Garbage collection would hold up the gates, and OpenCV's threads spin on the other core."""
+    threads, thresholds = cv2.getNumThreads(), gc.get_threshold()
     cv2.setNumThreads(1)
+    gc.set_threshold(50_000)  # more objects than the kernels on their way need, so only garbage reaches it
     gc.freeze()
     try:
         yield
     finally:
         gc.unfreeze()
+        gc.set_threshold(*thresholds)
         cv2.setNumThreads(threads)
