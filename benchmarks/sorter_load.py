@@ -59,6 +59,7 @@ TINT = np.dstack(
 ).astype(np.uint8)
 """Plain kernels are pale, and glowing ones red."""
 UNWRITTEN_S = 0.6
+PERCENTILES = 50, 99, 100
 SPAWN = multiprocessing.get_context("spawn")  # a fork would inherit OpenCV's locked thread pool
 
 
@@ -231,12 +232,19 @@ def rate(rig, work, args):
         moves = agent.moves()
     end = run.snapshot()
     with (work / "run/kernels.csv").open() as file:
-        latencies = [float(row["latency_ms"]) for row in csv.DictReader(file) if row["latency_ms"]]
+        sent = [
+            (row["centre_time_s"], row["latency_ms"]) for row in csv.DictReader(file) if row["latency_ms"]
+        ]
     print(
         f"{(end.clean + end.reject) / args.seconds:.0f} kernels/s, {end.frames / args.seconds:.1f} frames/s,"
     )
     print(f"{end.dropped_frames} frames dropped, host CPU {cpu_s / args.seconds:.0%} of one core")
-    print("frame to command, ms (median, p99, worst):", np.percentile(latencies, [50, 99, 100]).round(1))
+    if not sent:
+        sys.exit("no command was sent: the sorter did not keep up")
+    times_s, latencies_ms = np.array(sent, float).T
+    print("frame to command, ms (median, p99, worst):", np.percentile(latencies_ms, PERCENTILES).round(1))
+    # The belt starts full, so the first frame holds the work of many, and those after it must wait.
+    print("the same after the first second:", np.percentile(latencies_ms[times_s > 1], PERCENTILES).round(1))
     landings = list(camera.landings(moves, camera.start_s.value + args.seconds))
     print(fill_bins(landings))
     print({reason.value: count for reason, count in end.reasons.items()})
@@ -261,7 +269,8 @@ def cpu(rig, work, args):
     end, frames_ms = run.snapshot(), 1000 * np.diff(ends_s)
     busy = frames_ms.mean() * camera.rate_hz / 1000
     print(f"{(end.clean + end.reject) / args.seconds:.0f} kernels/s take {busy:.0%} of a core")
-    print("CPU for a frame, ms (median, p99, worst):", np.percentile(frames_ms, [50, 99, 100]).round(1))
+    print("CPU for a frame, ms (median, p99, worst):", np.percentile(frames_ms, PERCENTILES).round(1))
+    print(f"and {1000 * ends_s[0]:.0f} ms for the first, which sees a whole view of kernels")
     print(
         {reason.value: count for reason, count in end.reasons.items()},
         dict(Counter(a.kind.value for a in run.alarm_history)),

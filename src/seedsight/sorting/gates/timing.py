@@ -98,20 +98,23 @@ class GateTimer:
     def update(self, known: Span, undecided: Sequence[Verdict], frame_gap_s: float, steady: bool) -> None:
         """Send what falls due before the next frame. Outside `known`, in pixels, anything may lie."""
         now_s = self._clock.now_s()
-        if any(self._is_off_time(sent) for sent in self._sent.values() if sent.command.close_s > now_s):
+        at_gates_mm = {lane: self._at_gate_mm(lane) for lane in self._waiting}
+        pending = [sent for sent in self._sent.values() if sent.command.close_s > now_s]
+        if any(self._is_off_time(sent, at_gates_mm[sent.verdict.lane]) for sent in pending):
             self._take_back()
             self._missed = Reason.BELT_CHANGED
         speed_mm_s = self._speed_mm_s()
         if not steady or speed_mm_s < MIN_SPEED_MM_S or self.unproven_speed():
             self._missed = Reason.BELT_CHANGED
             for lane, waiting in self._waiting.items():
-                while waiting and self._span(waiting[0].track).front < self._at_gate_mm(lane):
+                while waiting and self._span(waiting[0].track).front < at_gates_mm[lane]:
                     self._reject(waiting.popleft(), self._missed)
         else:
             self._send_due(known, undecided, now_s, frame_gap_s, speed_mm_s)
             self._missed = Reason.LATE
         for lane, rejects in self._rejects.items():
-            while rejects and rejects[0].back < self._at_gate_mm(lane) - self._gate_x_mm(lane) / 2:
+            gone_mm = self._at_gate_mm(lane) - self._gate_x_mm(lane) / 2
+            while rejects and rejects[0].back < gone_mm:
                 rejects.popleft()
 
     def fail(self, command_ids: tuple[int, ...]) -> int:
@@ -159,8 +162,8 @@ class GateTimer:
         return self._speed_mm_s() * ahead_s + max(MAX_MARGIN_MM, settings.slack_mm) + settings.zone_mm / 2
 
     def _span(self, track: Track) -> Span:
-        body = Span(track.front_px * self._mm_per_px, track.back_px * self._mm_per_px)
-        return body.widened(self._settings.zone_mm / 2)
+        zone_mm = self._settings.zone_mm / 2
+        return Span(track.front_px * self._mm_per_px - zone_mm, track.back_px * self._mm_per_px + zone_mm)
 
     def _reject(self, verdict: Verdict, reason: Reason) -> None:
         verdict.reason, track = reason, verdict.track
@@ -181,9 +184,9 @@ class GateTimer:
         further_mm = _ROLL_ALLOWANCE * rate * (self._gate_x_mm(lane) - max(xs) * self._mm_per_px)
         return Span(span.front + min(further_mm, 0), span.back + max(further_mm, 0))
 
-    def _is_off_time(self, sent: _Sent) -> bool:
+    def _is_off_time(self, sent: _Sent, at_gate_mm: float) -> bool:
         expected_mm = (sent.centre_s - self._motion.time_s) * sent.speed_mm_s
-        left_mm = sum(self._span(sent.verdict.track)) / 2 - self._at_gate_mm(sent.verdict.lane)
+        left_mm = sum(self._span(sent.verdict.track)) / 2 - at_gate_mm
         return abs(left_mm - expected_mm) > max(self._settings.slack_mm, 1)
 
     def _take_back(self) -> None:

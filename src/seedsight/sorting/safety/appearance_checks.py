@@ -31,25 +31,31 @@ class _Drift:
     """How far the latest kernels' brightness and hues lie from where they should."""
 
     def __init__(self, allowed: Sequence[float], references: float) -> None:
-        self._allowed, self._references = allowed, references
-        self._latest: deque[list[tuple[float, float]]] = deque(maxlen=max(_MEDIANS_OF))
+        self._axes = [(limit, list[float](), list[float]()) for limit in allowed]
+        """For each, the change that is allowed, the latest offsets, and the same in spreads."""
+        self._chances = {
+            count: max(1.25 * (4.5 / math.sqrt(count) + 2 / math.sqrt(references)), _BEYOND_MOST)
+            for count in _MEDIANS_OF
+        }
 
     def add(self, offsets: Sequence[float], spreads: Sequence[float]) -> str | None:
         """Say what has changed, if that is more than is allowed and more than chance would give."""
-        self._latest.append([(o, o / max(s, 1e-3)) for o, s in zip(offsets, spreads, strict=True)])
-        for axis, offset in enumerate(offsets):
-            for count in _MEDIANS_OF if abs(offset) > self._allowed[axis] else ():
-                if len(self._latest) < count:
-                    break
-                change, in_spreads = map(
-                    median, zip(*(k[axis] for k in list(self._latest)[-count:]), strict=True)
-                )
-                chance = max(1.25 * (4.5 / math.sqrt(count) + 2 / math.sqrt(self._references)), _BEYOND_MOST)
-                if abs(change) > self._allowed[axis] and abs(in_spreads) > chance:
-                    return (
+        changes = []
+        for axis, (offset, spread) in enumerate(zip(offsets, spreads, strict=True)):
+            allowed, latest, in_spreads = self._axes[axis]
+            latest.append(offset)
+            in_spreads.append(offset / max(spread, 1e-3))
+            del latest[: -_MEDIANS_OF[-1]], in_spreads[: -_MEDIANS_OF[-1]]
+            for count, chance in self._chances.items() if abs(offset) > allowed else ():
+                if (
+                    len(latest) >= count
+                    and abs(change := median(latest[-count:])) > allowed
+                    and abs(median(in_spreads[-count:])) > chance
+                ):
+                    changes.append(
                         "have another colour" if axis else f"have {math.exp(change):.0%} of their brightness"
                     )
-        return None
+        return changes[0] if changes else None
 
 
 class AppearanceChecks:

@@ -13,6 +13,7 @@ from seedsight.sorting.vision.geometry import (
     FlatField,
     difference_from_belt,
     glow_channel,
+    minus_dark,
     turn_with_belt,
 )
 
@@ -61,7 +62,7 @@ class ExposureMeter:
         belt_colour = picture.belt_colour if picture.by_appearance else np.array([picture.light.belt_level])
         self._flat = FlatField(picture, columns, self._rows, belt_colour)
         self._in_colour = len(belt_colour) > 1
-        self._dark = (*(picture.dark_colour.tolist() if self._in_colour else [self._dark_level] * 3), 0)
+        self._dark = picture.dark_colour if self._in_colour else picture.dark_colour[[picture.channel]]
         self._contrast = picture.contrast
         if picture.by_appearance:  # the kernels to reject may be far fainter, and must be followed too
             self._contrast = min(picture.contrast, 2 * picture.faintest / PLAIN_CUT)
@@ -87,7 +88,7 @@ class ExposureMeter:
                 f"the frames do not have the {self._bit_depth} bits that camera.bit_depth states"
             )
         repeated, self._previous = np.array_equal(samples, self._previous), samples
-        above_dark = cv2.subtract(colours, self._dark, dtype=cv2.CV_32F)
+        above_dark = minus_dark(colours, self._dark)
         raw, contrast = glow_channel(above_dark, picture.channel), self._difference(above_dark)
         # Means away from all objects resolve far less than one count.
         clear = self._clear_belt(contrast)

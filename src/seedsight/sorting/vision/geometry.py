@@ -32,12 +32,19 @@ def shading_terms(x_share: np.ndarray, y_share: np.ndarray) -> np.ndarray:
     return np.stack([x, x**2, y, y**2], axis=-1)
 
 
+def minus_dark(pixels: np.ndarray, dark: np.ndarray) -> np.ndarray:
+    """As float32. Whole rows at a time, since NumPy and OpenCV are slow to repeat one colour many times."""
+    rows = pixels.reshape(len(pixels), -1).astype(np.float32)
+    rows -= np.tile(dark, rows.shape[1] // len(dark))
+    return rows.reshape(pixels.shape)
+
+
 def difference_from_belt(contrast: np.ndarray, belt_colour: np.ndarray) -> np.ndarray:
     """One number for each pixel: how unlike the belt it is, be it brighter, darker or of another hue."""
     if contrast.ndim == 2:
         return np.maximum(contrast, -SHADOW_WEIGHT * contrast)
     hue = belt_colour.clip(0) + 1
-    darker = np.minimum(cv2.transform(contrast, hue[None] / np.linalg.norm(hue)), 0)
+    darker = cv2.transform(contrast, hue[None] / np.linalg.norm(hue)).clip(-np.inf, 0)
     squares = cv2.transform(contrast * contrast, np.ones((1, 3))) - (1 - SHADOW_WEIGHT**2) * darker * darker
     return np.sqrt(squares)
 

@@ -68,8 +68,9 @@ def shrink(masks: np.ndarray, by_px: int) -> np.ndarray:
 
 def opponent_logs(colours: np.ndarray, floor: float) -> np.ndarray:
     """Logarithms of brightness, and of two hues if the last axis has colours. Light only shifts them."""
-    logs = np.log(np.maximum(colours, 0, dtype=np.float32) + np.float32(floor))
-    return logs if colours.shape[-1] == 1 else logs @ _OPPONENTS.T
+    channels = colours.shape[-1]
+    logs = cv2.log(np.maximum(colours, 0, dtype=np.float32).reshape(1, -1, channels) + np.float32(floor))
+    return (logs if channels == 1 else cv2.transform(logs, _OPPONENTS)).reshape(colours.shape)
 
 
 def describe(looks: Looks, floor: float) -> np.ndarray:
@@ -78,74 +79,83 @@ def describe(looks: Looks, floor: float) -> np.ndarray:
     inner = shrink(looks.masks, 2)  # the edge is mixed with the belt
     thin = inner.sum((1, 2)) < 12
     inner[thin] = looks.masks[thin]
-    places, tips, shape = _shape(looks)
-    logs = opponent_logs(looks.pictures, floor).reshape(count, SIDE_PX**2, -1).transpose(0, 2, 1).copy()
-    inside = inner.reshape(count, -1).astype(np.float32)
-    means = logs @ _shares(inside)[..., None]
-    marks = (logs - means) * inside[:, None]
-    features = shape, means, _quantiles(marks, inside), _pattern(marks, inside, places, tips)
-    return np.hstack([part.reshape(count, -1) for part in (*features, _texture(marks, inside, places))])
+    x, y, tips, shape = _shape(looks)
+    inside = inner.reshape(count, 1, -1).astype(np.float32)
+    marks = opponent_logs(looks.pictures, floor).reshape(count, SIDE_PX**2, -1).mT.copy()
+    shares = _shares(inside)
+    means = _sums(marks, shares)
+    marks -= means
+    marks *= inside
+    features = shape, means, _quantiles(marks, inside), _pattern(marks, shares, x, y, tips)
+    return np.hstack([part.reshape(count, -1) for part in (*features, _texture(marks, inside, x**2 + y**2))])
 
 
 def _shares(weights: np.ndarray) -> np.ndarray:
     return weights / np.maximum(weights.sum(-1, keepdims=True), 1e-6)
 
 
-def _shape(looks: Looks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pixel's place as a complex number, where the kernel is stretched to the unit disc; which way its
-    tip points there; and its size, slenderness, and how far its outline is from an ellipse."""
+def _sums(planes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(n, planes, weights), from two (n, any, pixels). For so few, a matrix product is far slower."""
+    return np.vecdot(planes[:, :, None], weights[:, None])
+
+
+def _bell(squares: np.ndarray, width: float) -> np.ndarray:
+    """It stops short of the tiniest numbers, with which processors are very slow."""
+    return cv2.exp((squares[:, 0] / -width).clip(-40, 0))[:, None]
+
+
+def _shape(looks: Looks) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each pixel's x and y, where the kernel is stretched to the unit disc; which way its tip points there,
+    as a complex number; and its size, slenderness, and how far its outline is from an ellipse."""
     mask = looks.masks.reshape(len(looks.masks), -1).astype(np.float32)
     area, shares = mask.sum(1) + 1, _shares(mask)
-    x, y = (along - (shares @ along)[:, None] for along in (_X, _Y))
-    half_length, half_width = (2 * np.sqrt((shares * along**2).sum(1) + 0.1) for along in (x, y))
-    places = x / half_length[:, None] + 1j * (y / half_width[:, None])
-    radii2 = places.real**2 + places.imag**2
-    tips, power, lobes = (shares * places * radii2).sum(1), shares * places * places, []
+    x, y = (along - np.vecdot(shares, along)[:, None] for along in (_X, _Y))
+    half_length, half_width = (2 * np.sqrt(np.vecdot(shares, along**2) + 0.1) for along in (x, y))
+    x, y = x / half_length[:, None], y / half_width[:, None]
+    places = x + 1j * y
+    power, lobes = shares * places * places, []
+    tips = np.vecdot(places, power)  # it conjugates the first
     for _ in range(4):
-        power = power * places
+        power *= places
         lobes.append(power.sum(1))
     stretch = looks.lengths_px / LENGTH_PX
     rim = area - shrink(looks.masks, 1).sum((1, 2))
     sizes = half_length * stretch, half_width * stretch, half_length / half_width, rim / np.sqrt(area)
     unlike_ellipse = np.maximum(1 - area / (np.pi * half_length * half_width), 0), *np.abs([tips, *lobes])
-    return places, tips, np.array([*np.log(sizes), *np.sqrt(unlike_ellipse), lobes[1].real]).T
+    return x[:, None], y[:, None], tips, np.array([*np.log(sizes), *np.sqrt(unlike_ellipse), lobes[1].real]).T
 
 
 def _quantiles(marks: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    ordered = np.sort(marks + 99 * (1 - inside[:, None]))
-    ranks = (inside.sum(1)[:, None, None] * _QUANTILES).astype(int)
-    return np.take_along_axis(ordered, ranks, axis=2)
+    ordered = marks + 99 * (1 - inside)
+    ordered.sort()
+    return np.take_along_axis(ordered, (inside.sum(2, keepdims=True) * _QUANTILES).astype(int), axis=2)
 
 
-def _pattern(marks: np.ndarray, inside: np.ndarray, places: np.ndarray, tips: np.ndarray) -> np.ndarray:
+def _pattern(
+    marks: np.ndarray, shares: np.ndarray, x: np.ndarray, y: np.ndarray, tips: np.ndarray
+) -> np.ndarray:
     """Where each colour lies: in the middle, in a ring, along the axis, at one end, or towards the tip."""
-    x, y = places.real, places.imag
-    radii2 = x**2 + y**2
-    zones = np.exp(-np.stack([radii2 / 0.08, (radii2 - 0.3) ** 2 / 0.02, y**2 / 0.05], axis=1))
-    shares = _shares(inside)[:, None]
-    waves = np.stack([x, y, x**2 - y**2, 2 * x * y], axis=1) * shares
-    sums = marks @ np.concatenate([_shares(zones * shares), waves], axis=1).transpose(0, 2, 1)
-    ends, sides = sums[..., 3] + 1j * sums[..., 4], sums[..., 5] + 1j * sums[..., 6]
+    x2, y2, weighted = x**2, y**2, marks * shares
+    zones = _bell(x2 + y2, 0.08), _bell((x2 + y2 - 0.3) ** 2, 0.02), _bell(y2, 0.05)
+    in_zones = [np.vecdot(weighted, zone) / np.maximum(np.vecdot(shares, zone), 1e-6) for zone in zones]
+    ends = np.vecdot(weighted, x) + 1j * np.vecdot(weighted, y)
+    sides = np.vecdot(weighted, x2 - y2) + 2j * np.vecdot(weighted, x * y)
     to_tip = (ends * (tips.conj() / (np.abs(tips) + 0.02))[:, None]).real
-    together = (marks * shares) @ marks.transpose(0, 2, 1)
+    together = _sums(weighted, marks)
     spreads = np.sqrt(np.diagonal(together, axis1=1, axis2=2)) + _LEAST_TEXTURE
-    first, second = np.triu_indices(marks.shape[1], 1)
-    alike = together[:, first, second] / (spreads[:, first] * spreads[:, second])
-    placed = np.dstack([sums[..., :3], np.abs(ends), to_tip, sides.real, np.abs(sides), np.log(spreads)])
+    alike = (together / (spreads[:, None] * spreads[..., None]))[:, ~np.tri(marks.shape[1], dtype=bool)]
+    placed = np.dstack([*in_zones, np.abs(ends), to_tip, sides.real, np.abs(sides), np.log(spreads)])
     return np.hstack([placed.reshape(len(marks), -1), alike])
 
 
-def _texture(marks: np.ndarray, inside: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _texture(marks: np.ndarray, inside: np.ndarray, radii2: np.ndarray) -> np.ndarray:
     """How strong fine and coarse detail is, all over and in the middle, and the strongest spots."""
 
     def blurred(planes: np.ndarray, side: int) -> np.ndarray:
         return cv2.blur(planes.reshape(-1, SIDE_PX), (side, side)).reshape(planes.shape)
 
-    near, far = (
-        blurred(marks, side) * (inside / np.maximum(blurred(inside, side), 1e-3))[:, None] for side in (3, 7)
-    )
-    middle = inside * np.exp(-(places.real**2 + places.imag**2) / 0.15)
-    shares = _shares(np.stack([inside, middle], axis=1)).transpose(0, 2, 1)
+    near, far = (blurred(marks, side) * (inside / blurred(inside, side).clip(1e-3, 1)) for side in (3, 7))
+    shares = _shares(np.hstack([inside, inside * _bell(radii2, 0.15)]))
     fine, coarse = marks - near, near - far
-    strengths = [np.sqrt(band**2 @ shares) for band in (fine, coarse)]
+    strengths = [np.sqrt(_sums(band**2, shares)) for band in (fine, coarse)]
     return np.log(np.dstack([*strengths, coarse.max(2), -coarse.min(2)]) + _LEAST_TEXTURE)

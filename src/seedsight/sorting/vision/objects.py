@@ -35,7 +35,8 @@ class Objects:
     def peaks(self, picture: np.ndarray, kernel_px: float) -> np.ndarray:
         """(n, channels): the mean of each object's brightest part."""
         window = max(1, round(GLOW_WINDOW * kernel_px))
-        return self._reduce(np.maximum, cv2.blur(picture, (window, window)))
+        even = np.full(window, 1 / window, np.float32)
+        return self._reduce(np.maximum, cv2.sepFilter2D(picture, -1, even, even))  # `blur` sums in doubles
 
     def _reduce(self, how: np.ufunc, picture: np.ndarray) -> np.ndarray:
         values = picture.reshape(self.labels.size, -1).take(self.inside, axis=0)

@@ -13,7 +13,13 @@ import numpy as np
 
 from seedsight.detection.detector import Detector
 from seedsight.sorting.score import Colours, GlowScores, Score
-from seedsight.sorting.vision.geometry import PLAIN_CUT, BeltPicture, FlatField, difference_from_belt
+from seedsight.sorting.vision.geometry import (
+    PLAIN_CUT,
+    BeltPicture,
+    FlatField,
+    difference_from_belt,
+    minus_dark,
+)
 from seedsight.sorting.vision.looks import SIDE_PX, Looks, shrink, upright_pictures
 from seedsight.sorting.vision.objects import (
     DEBRIS_AREA,
@@ -129,58 +135,57 @@ class KernelFinder:
         if self._picture.view.direction != "right":  # OpenCV would turn it anew for each use
             pixels = np.ascontiguousarray(pixels)
         reduced = cv2.resize(pixels, (right - left, rows), interpolation=cv2.INTER_AREA)
-        above_dark = cv2.subtract(reduced, (*self._picture.dark_colour.tolist(), 0), dtype=cv2.CV_32F)
-        contrast = self._flat.contrast(above_dark, lamp_strength, left)
+        contrast = self._flat.contrast(minus_dark(reduced, self._picture.dark_colour), lamp_strength, left)
         return Strip(pixels, lamp_strength, contrast, self._presence(contrast), left, scale, self._picture)
 
     def find(
         self, strip: Strip, motion: Motion, from_px: float, to_px: float, *, detect: bool
     ) -> list[Sighting]:
         """The kernels whose centres lie between two places along the belt."""
-        objects = find_objects(strip.presence, PLAIN_CUT)
-        lefts, rights = (objects.boxes[:, ::2].T + strip.left) * self._scale
-        within = (rights > from_px) & (lefts < to_px)
+        objects, scale = find_objects(strip.presence, PLAIN_CUT), self._scale
+        lefts, rights = (objects.boxes[:, ::2].T + strip.left) * scale
+        touching = (rights > from_px) & (lefts < to_px)
+        detected = self._detect(strip, objects) if detect and touching.any() else {}
+        too_long = np.flatnonzero(touching & (scale * objects.lengths > self._picture.view.longest_px))
+        clusters = {index: self._split(objects, index) for index in too_long.tolist()}
+        clusters |= {index: centres for index, centres in detected.items() if len(centres) > 1}
+        xs = (objects.centres[:, 0] + strip.left) * scale
+        within = (from_px <= xs) & (xs < to_px)
+        within[list(clusters)] = touching[list(clusters)]
         notable, measures, scores, rows = self._measure(strip, objects, within, detect=detect)
         if measures is None or scores is None:
             return []
-        detected = self._detect(strip, objects) if detect and len(notable) else {}
-        scale, lane_of_row, sightings = self._scale, self._lane_of_row, list[Sighting]()
+        lane_of_row, sightings = self._lane_of_row, list[Sighting]()
         outlines = (objects.boxes, objects.centres, scale * objects.lengths, scale**2 * objects.areas)
         columns = (notable, rows, *(c[notable] for c in outlines), *(c[rows] for c in scores))
         for index, row, box, centre, length_px, area_px2, glow, brightness, strange in zip(
             *(column.tolist() for column in columns), strict=True
         ):
             left, top, right, bottom = box
-            centres = detected.get(index, [])
-            if len(centres) < 2:
-                centres = (
-                    self._split(objects, index) if length_px > self._picture.view.longest_px else [centre]
-                )
             left, right = left + strip.left, right + strip.left
             whole = lane_of_row[top] and lane_of_row[bottom + 1] and left > 0 and right < self._shape[1]
-            sightings += (
-                Sighting(
-                    x=(x + strip.left) * scale,
-                    y=y * scale,
-                    time_s=motion.time_s,
-                    travel_px=motion.travel_px,
-                    left=left * scale,
-                    right=right * scale,
-                    lanes=(lane_of_row[top + 1], lane_of_row[bottom]),
-                    measures=measures,
-                    row=row,
-                    glow=glow,
-                    brightness=brightness,
-                    strange=strange,
-                    length_px=length_px,
-                    width_px=area_px2 / length_px,
-                    shared=len(centres) > 1,
-                    recognised=index in detected,
-                    cut=not whole,
-                )
-                for x, y in centres
-                if from_px <= (x + strip.left) * scale < to_px
-            )
+            for x, y in clusters.get(index, [centre]):
+                if from_px <= (x_px := (x + strip.left) * scale) < to_px:
+                    sighting = Sighting(
+                        x=x_px,
+                        y=y * scale,
+                        time_s=motion.time_s,
+                        travel_px=motion.travel_px,
+                        left=left * scale,
+                        right=right * scale,
+                        lanes=(lane_of_row[top + 1], lane_of_row[bottom]),
+                        measures=measures,
+                        row=row,
+                        glow=glow,
+                        brightness=brightness,
+                        strange=strange,
+                        length_px=length_px,
+                        width_px=area_px2 / length_px,
+                        shared=index in clusters,
+                        recognised=index in detected,
+                        cut=not whole,
+                    )
+                    sightings.append(sighting)
         return sightings
 
     def warm_up(self, widest_px: float) -> None:
@@ -224,10 +229,9 @@ class KernelFinder:
         )
         rough = (labels == chosen[:, None, None] + 1).view(np.uint8)
         columns, rows = centres.astype(int).T
-        # Whole rows at a time, since NumPy is slow to repeat three values over and over.
         gain = self._flat.gain_at(rows, columns + strip.left) / strip.lamp_strength
-        dark, gain = (np.tile(values, SIDE_PX)[..., None, :] for values in (picture.dark_colour, gain))
-        pictures = (pictures.reshape(count, SIDE_PX, -1) - dark) * gain
+        pictures = minus_dark(pictures.reshape(count * SIDE_PX, -1), picture.dark_colour)
+        pictures = pictures.reshape(count, SIDE_PX, -1) * np.tile(gain, SIDE_PX)[:, None]
         belt = self._flat.bare_belt(strip.left, strip.presence.shape[1])
         belt = upright_pictures(belt, centres, lengths, angles, cv2.INTER_LINEAR).reshape(pictures.shape)
         contrast = (pictures - belt).reshape(count * SIDE_PX, SIDE_PX, -1).squeeze()
@@ -264,7 +268,7 @@ class KernelFinder:
         elif faintest:  # a kernel can be as dark as the belt, and differ only in colour
             difference = np.sqrt(cv2.transform(contrast * contrast, np.ones((1, 3))))
         else:
-            difference = cv2.threshold(reduce(cv2.max, cv2.split(contrast)), 0, 0, cv2.THRESH_TOZERO)[1]
+            difference = reduce(np.maximum, contrast.transpose(2, 0, 1)).clip(0, np.inf)
         if not faintest:
             return difference / picture.contrast
         own = _OWN_SHARE * cv2.dilate(cv2.blur(difference, (5, 5)), self._nearby)
@@ -274,8 +278,8 @@ class KernelFinder:
         """The centres of kernels, by the object that they lie on."""
         detected, (rows, columns) = defaultdict(list), strip.presence.shape
         for x, y in self._detector.detect(strip.toned, seed_px=_BOX_SIDE * self._kernel_px).centres.tolist():
-            if 0 <= x < columns and 0 <= y < rows:
-                detected[int(objects.labels[int(y), int(x)]) - 1].append([x, y])
+            if 0 <= x < columns and 0 <= y < rows and (label := objects.labels.item(int(y), int(x))):
+                detected[label - 1].append([x, y])
         return detected
 
     def _split(self, objects: Objects, index: int) -> list[list[float]]:

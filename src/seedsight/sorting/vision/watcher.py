@@ -82,19 +82,22 @@ class BeltWatcher:
         if strips and max(end_x - start_x for _, start_x, end_x in strips) < self._widest_px:
             # One look a frame keeps the latency even; the others can wait.
             strips = [max(strips, key=lambda strip: round(strip[2] - strip[1]))]
-        for station, start_x, end_x in strips:
-            self._look_at(station, start_x, min(end_x, length_px), exposure.lamp_strength)
+        self._look_at(strips, exposure.lamp_strength)
         return self.tracker.finish(self.judged_to_px, self.motion)
 
     def flush(self) -> list[Track]:
         return self.tracker.finish(self.motion.travel_px + self.picture.length_px, self.motion)
 
-    def _look_at(self, station: int, start_x: float, end_x: float, lamp: float) -> None:
-        kernel_px = self.picture.view.kernel_px
+    def _look_at(self, strips: list[tuple[int, float, float]], lamp: float) -> None:
+        finder, kernel_px, looked_to_x = self._finder, self.picture.view.kernel_px, -math.inf
         margin_px, overlap_px = _MARGIN_LENGTHS * kernel_px, _OVERLAP_LENGTHS * kernel_px
-        strip = self._finder.cut(self.along_belt, start_x - margin_px, end_x + margin_px, lamp)
-        own = self._finder.find(
-            strip, self.motion, start_x - overlap_px, end_x + overlap_px, detect=station == 0
-        )
-        self.sighted += self.tracker.add(own, strip, station, self.motion)
-        self.seen_to_px[station] = self.motion.travel_px - start_x
+        for station, start_x, end_x in strips:
+            end_x = min(end_x, self.picture.length_px)
+            from_x, to_x = start_x - overlap_px, end_x + overlap_px
+            # At the start, the first station's strip holds the others', and nothing is measured twice.
+            if end_x > looked_to_x:
+                strip = finder.cut(self.along_belt, start_x - margin_px, end_x + margin_px, lamp)
+                found, looked_to_x = finder.find(strip, self.motion, from_x, to_x, detect=station == 0), end_x
+            own = [sighting for sighting in found if from_x <= sighting.x < to_x]
+            self.sighted += self.tracker.add(own, strip, station, self.motion)
+            self.seen_to_px[station] = self.motion.travel_px - start_x
