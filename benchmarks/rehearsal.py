@@ -51,7 +51,7 @@ def main(folder, seconds):
         moves = agent.moves()[LANES:]
     with (folder / "run/gates.csv").open() as file:
         rows = list(csv.DictReader(file))
-    errors_ms, unmatched = [], 0
+    errors_ms, unmatched, short_gaps = [], 0, 0
     for lane in range(1, LANES + 1):
         due_s = merged(
             (float(row["open_s"]), float(row["close_s"])) for row in rows if row["lane"] == str(lane)
@@ -61,8 +61,11 @@ def main(folder, seconds):
         apart_ms = 1000 * np.abs(np.subtract.outer(due_s, made_s))
         errors_ms += apart_ms.min(0).tolist() + apart_ms.min(1).tolist()
         unmatched += abs(len(due_s) - len(made_s))
+        short_gaps += (1000 * np.diff(due_s)[1::2] < TARGET_MS).sum()
     median, p99, worst = np.percentile(errors_ms, [50, 99, 100])
     print(f"{len(rows)} commands, {len(moves)} moves, {unmatched} without a partner")
+    # No reject fits in such a gap, so a gate that stays open through it is within its slack.
+    print(f"{short_gaps} gaps between openings are under {TARGET_MS:g} ms; a late agent skips both moves")
     print(f"median {median:.2f} ms, p99 {p99:.2f} ms, worst {worst:.2f} ms")
     print("alarms and warnings:", [alarm.message for alarm in run.alarm_history] or "none")
     return p99 <= TARGET_MS
