@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from seedsight.sorting.gates.rule import MAX_MARGIN_MM, Span
 
@@ -165,6 +164,8 @@ class WindowSearch:
 
     def _weigh(self, done: LaneRound, landed: int) -> None:
         """A kernel lands if it comes after an opening's start, and not after its end."""
+        from scipy.ndimage import gaussian_filter1d
+
         blur_steps = self._sizes.blur_mm / self._step_mm
         after_start, after_end = (
             gaussian_filter1d(
