@@ -3,6 +3,7 @@ import json
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -174,7 +175,9 @@ def test_a_gap_that_the_machine_filled_counts_as_sown(follow, tmp_path):
         nursery = Nursery(tmp_path, machine=machine)
         tray = follow(grown([(0, 2), (1, 1)], reseeded=True), 2, nursery=nursery)
         assert cells(tray, "never sown") == [(1, 1)]
+        assert cells(nursery.report().trays[0], "never sown") == [(1, 1)]
         nursery.trays.send(tray.sowing)
+    assert cells(nursery.report().trays[0], "never sown") == []
     assert (cells(nursery.latest("a"), "failed"), nursery.latest("a").emergence) == (FAILED, 29 / 32)
     unread = Nursery(tmp_path).latest("a")
     assert cells(unread, "unsure") == [(0, 2), (1, 1)] and "machine file" in unread.note
@@ -248,6 +251,23 @@ def test_a_spare_seed_and_an_unsure_cell_do_not_raise_the_emergence(follow, tmp_
     unsure = [replace(one, plants=np.where(np.arange(8) == 7, UNKNOWN, one.plants)) for one in report.trays]
     low, high = replace(report, trays=unsure).lots[0].interval
     assert low < report.lots[0].interval[0] - 0.1 and high >= report.lots[0].interval[1]
+
+
+def test_a_further_report_matches_only_the_trays_that_anybody_has_changed(follow, tmp_path, monkeypatch):
+    (_, tray), nursery, other = (follow(grown(), name=name) for name in "ab"), *map(Nursery, [tmp_path] * 2)
+    nursery.report()
+    monkeypatch.setattr(nursery, "followed", followed := Mock(wraps=nursery.followed))
+    for number, change in enumerate(
+        [
+            lambda: other.correct(tray, (2, 2), 1),
+            lambda: other.trays.correct(tray.sowing, (1, 1), "empty"),
+            lambda: other.trays.retag(tray.sowing, TrayTag(lot="L6")),
+        ],
+        1,
+    ):
+        change()
+        assert nursery.report(cell_mm=30).to_table() == Nursery(tmp_path).report(cell_mm=30).to_table()
+        assert followed.call_count == number
 
 
 def test_the_commands_give_a_report_with_each_cell(shoot, tmp_path):

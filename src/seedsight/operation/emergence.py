@@ -54,6 +54,8 @@ class Nursery:
         if not isinstance(store, TrayWorkflow):
             store = TrayWorkflow(store_path(Path(store)), optional_path(machine))
         self.trays, self.store = store, store.store
+        self._reported: dict[int, tuple[object, FollowedTray]] = {}
+        """The last report's trays with their stamps, so that a correction has only its own matched again."""
 
     def sow(
         self,
@@ -151,9 +153,15 @@ class Nursery:
     ) -> EmergenceReport:
         """Add up each tray's latest photo, for one lot or all. `out` is an HTML file, with a CSV beside."""
         sizes = PlantSizes(cell_mm=cell_mm, usable_mm2=usable_mm2)
+        machine, earlier = self.trays.machine_stamp(), self._reported
         with open_store(self.store) as store:
-            photos, waiting = records.latest_photos(store), records.waiting_trays(store)
-        trays = [self.followed(number, sizes) for number, _ in photos]
+            stamps = {n: (records.photo_stamp(store, n), machine) for n, _ in records.latest_photos(store)}
+            waiting = records.waiting_trays(store)
+        self._reported = reported = {
+            n: earlier[n] if n in earlier and earlier[n][0] == stamp else (stamp, self.followed(n))
+            for n, stamp in stamps.items()
+        }
+        trays = [replace(tray, sizes=sizes) for _, tray in reported.values()]
         report = EmergenceReport(
             [tray for tray in trays if _fits(lot, tray.tag.lot)],
             [name for name, its_lot in waiting if _fits(lot, its_lot)],
@@ -164,7 +172,7 @@ class Nursery:
             write_emergence_files(report, self.draw, Path(out))
         return report
 
-    def followed(self, photo: int, sizes: PlantSizes | None = None) -> FollowedTray:
+    def followed(self, photo: int) -> FollowedTray:
         """A later photo beside its sowing, with every correction and all reseeding as they stand now."""
         with open_store(self.store) as store:
             later, rivals = records.load_later_photo(store, photo), records.rival_photos(store, photo)
@@ -214,7 +222,7 @@ class Nursery:
             corrections=len(later.corrections),
             doubt=" ".join(f"{doubt.removesuffix('.')}." for doubt in doubts if doubt) or None,
             note=self._unread_reseeding(tray) if tray else None,
-            sizes=sizes or PlantSizes(),
+            sizes=PlantSizes(),
         )
 
     def latest(self, name: str) -> FollowedTray:

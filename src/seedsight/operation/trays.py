@@ -27,6 +27,7 @@ from seedsight.trays.inspection import TrayInspector
 from seedsight.trays.layout import Layout
 from seedsight.trays.line.alarms import USUAL_FROM_TRAYS, doubt_if_far_emptier
 from seedsight.trays.plan import Cell, Plan, PlanError, check_plan_fits, content_digest, make_plan
+from seedsight.trays.reseeding.journal import journal_path
 from seedsight.trays.reseeding.machine import ReseedMachine
 from seedsight.trays.reseeding.orientation import orient
 from seedsight.trays.reseeding.plan_files import file_stem, plan_files, write_plan
@@ -232,6 +233,16 @@ class TrayWorkflow:
             station = self.station()
             return station.machine if station else None
         return None
+
+    def machine_stamp(self) -> list[object]:
+        """It changes whenever the machine file or its journal does, whoever changed it."""
+        stamps: list[object] = []
+        if self._machine_file:
+            with suppress(InputError, OSError):
+                stamps.append(self._machine_file.read_bytes())
+                with journal_path(self._machine_file).open("rb") as journal:
+                    stamps.append(journal.read(28))  # SQLite counts its changes in this header.
+        return stamps
 
     def _needed_station(self) -> ReseedStation:
         station = self.station()

@@ -99,6 +99,16 @@ def rival_photos(store: sqlite3.Connection, number: int) -> list[str]:
     return [name for (name,) in store.execute(query, (number,))]
 
 
+def photo_stamp(store: sqlite3.Connection, number: int) -> object:
+    """It changes whenever anything that is stored of a later photo, its sowing or its rivals does."""
+    query = (
+        "SELECT * FROM later_photo AS photo LEFT JOIN tray ON tray.id = photo.tray_id"
+        " LEFT JOIN tray_detail USING (tray_id) LEFT JOIN tray_tag USING (tray_id) WHERE photo.id = ?"
+    )
+    row = store.execute(query, (number,)).fetchone()
+    return hash(tuple(row)), rival_photos(store, number)
+
+
 def waiting_trays(store: sqlite3.Connection) -> list[tuple[str, str]]:
     """The id and lot of each tray that has a lot, but no later photo."""
     query = (

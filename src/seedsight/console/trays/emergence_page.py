@@ -22,19 +22,24 @@ from seedsight.console.ui.widgets import (
     heading,
     hint,
     link_button,
+    nearest_page,
     notice,
     number_field,
+    pager,
     tile,
 )
 from seedsight.files import write_columns
 from seedsight.media.photos import encode_picture
 from seedsight.trays.emergence.outcomes import EmergenceReport, FollowedTray, LotEmergence, PlantSizes
 
+TRAYS_A_PAGE = 12
+
 
 class EmergencePage:
     def __init__(self, console: Console) -> None:
         self._console, self._trays, self._nursery = console, console.trays, console.trays.nursery
         self._chosen: int | None = None
+        self._page = 0
         with box("intake"):
             DropZone(console, "emergence", "Drop later photos of trays", partial(self._choose, None))
             with box("card form"):
@@ -66,17 +71,13 @@ class EmergencePage:
     async def _show_tray(self) -> None:
         trays = sorted(self._report.trays, key=lambda tray: -tray.photo)
         shown = next((tray for tray in trays if tray.photo == self._chosen), trays[0] if trays else None)
-        self._list.clear()
         if shown is None:
+            self._list.clear()
             self._tray.clear()
             return
         picture = await run.io_bound(self._nursery.picture, shown)
         marked = await run.io_bound(lambda: encode_picture(self._nursery.draw(shown)))
-        with self._list, card("Trays"):
-            for tray in trays:
-                with entry(tray.name, tray is shown, partial(self._choose, tray.photo)):
-                    share = "" if tray.emergence is None else f"{tray.emergence:.0%}"
-                    ui.label("not counted" if tray.doubt else share).classes("strong")
+        self._list_trays(sorted(trays, key=lambda tray: not tray.doubt), shown, self._page)
 
         def tapped(x: float, y: float, _reach_px: float = 0) -> None:
             row, column = shown.way.grid.cells_of([x, y])[0].tolist()
@@ -90,6 +91,15 @@ class EmergencePage:
             view.show(lambda: marked, picture.scale, shown.photo)
             view.on_tap(tapped)
             self._actions(shown)
+
+    def _list_trays(self, trays: list[FollowedTray], shown: FollowedTray, page: int) -> None:
+        self._page = nearest_page(page, len(trays), TRAYS_A_PAGE)
+        with self._list.clear(), card("Trays, those in doubt first"):
+            for tray in trays[self._page * TRAYS_A_PAGE :][:TRAYS_A_PAGE]:
+                with entry(tray.name, tray is shown, partial(self._choose, tray.photo)):
+                    share = "" if tray.emergence is None else f"{tray.emergence:.0%}"
+                    ui.label("not counted" if tray.doubt else share).classes("strong")
+            pager(self._page, len(trays), TRAYS_A_PAGE, partial(self._list_trays, trays, shown))
 
     def _actions(self, tray: FollowedTray) -> None:
         nursery = self._nursery

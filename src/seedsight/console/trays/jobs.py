@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -26,7 +25,6 @@ from seedsight.records.shifts import ShiftAlarms
 from seedsight.records.store import open_store
 from seedsight.trays.inspection import TrayInspector
 from seedsight.trays.line.alarms import LineAlarm
-from seedsight.trays.reseeding.journal import journal_path
 
 SIMULATED_TRAYS = 200
 SHOW_EVERY_S = 0.3
@@ -114,13 +112,9 @@ class SeedingLine:
         self.sending = self._workers.start(job, tray.stored.tray_id)
 
     def machine_stamp(self) -> object:
-        """It changes whenever the machine file, its journal or a sender does, whoever changed it."""
-        stamps: list[object] = [self.sending, self.sending and self.sending.running, bool(self.view)]
-        with suppress(InputError, OSError):
-            stamps.append(self._workspace.machine_file.stat().st_mtime_ns)
-            with journal_path(self._workspace.machine_file).open("rb") as journal:
-                stamps.append(journal.read(28))  # SQLite counts its changes in this header.
-        return stamps
+        """It changes whenever the machine file, its journal or a sender does."""
+        senders = self.sending, self.sending and self.sending.running, bool(self.view)
+        return senders, self._trays.workflow.machine_stamp()
 
     def alarms(self) -> list[ShownAlarm]:
         """The present shift's alarms, from watched and dropped trays alike. A thread reads them."""
