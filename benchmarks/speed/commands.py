@@ -5,7 +5,6 @@ Trainings take a few steps, so that what is timed is reading, export and scoring
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -14,15 +13,15 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from drawn_belts import LINE_SCAN
+from records import fill
 from reseed_parts import Grbl, Plc, machine_file, tray_with
-from speed.inputs import LOT, SHIFT, Inputs
+from speed.inputs import LOT, SHIFT, Inputs, new_folder
 from speed.measuring import Cost, Rows, cost_so_far, run_python
 
-from seedsight import write_picture
 from seedsight.detection.model_file import shipped_path
 from seedsight.hardware.gates.emulated_agent import EmulatedAgent
 from seedsight.operation.new_rig import new_rig
-from seedsight.simulation.emergence import render_grown_tray
 from seedsight.sorting.rig_file import change_rig, read_rig, write_rig
 from seedsight.trays.plan import Plan, make_plan
 from seedsight.trays.reseeding.journal import journal_path, open_journal
@@ -30,6 +29,7 @@ from seedsight.trays.reseeding.machine import read_machine
 from seedsight.trays.reseeding.plan_files import write_plan
 
 STEPS = "--steps", 4
+REGIONS = "--region=A=0,0,500,1000", "--region=B=750,500,250", "--length-px", 20, 200
 LANES, TRAY_ID = 3, "A17"
 rows = Rows()
 
@@ -43,10 +43,6 @@ def command(words: str, unit: str | None, arguments: Callable[[Inputs], Sequence
     rows.add(action, unit)(lambda inputs: seedsight(*words.split(), *arguments(inputs)))
 
 
-def new_folder() -> Path:
-    return Path(tempfile.mkdtemp(dir=Path.cwd()))
-
-
 def out(name: str = "out") -> tuple[str, Path]:
     return "--out", new_folder() / name
 
@@ -56,6 +52,10 @@ command("doctor", None, lambda _: [])
 command("demo", None, lambda _: out())
 command("count", "MP", lambda i: [i.seed_photo, *out()])
 command("count", "photos", lambda i: [i.seed_photos, *out()])
+command("count --coin-mm 23", "MP", lambda i: [i.coin_photo, *out()])
+command("count", "MP", lambda i: [i.seed_photo, *REGIONS, *out()], "by region and length")
+command("count --ratio 3:1", "MP", lambda i: [*i.glowing_pair, *out()], "a pair with glow")
+command("count --samples", "photos", lambda i: [i.sample_sheet, i.seed_photos, *out()])
 command("tray", "MP", lambda i: [i.tray_photo, *out()])
 command("tray", "cells", lambda i: [i.many_celled_tray, *out()])
 command("tray", "photos", lambda i: [i.tray_photos, *out()])
@@ -65,20 +65,15 @@ command("line --once", "photos", lambda i: [i.tray_photos, *out()])
 
 @cache
 def followed_trays(inputs: Inputs) -> dict[str, Cost]:
-    """Each step needs the one before. The trays are copies, each with bytes of its own."""
-    seeds, nursery = (np.random.default_rng(inputs.seed).random((6, 12)) > 0.1).astype(int), new_folder()
-    grown = render_grown_tray(np.random.default_rng(inputs.seed), seeds, seeds > 0)
-    for name, pixels in (("sown", grown.sown.pixels), ("later", grown.later)):
-        for number in range(inputs.size["photos"]):
-            pixels[:8, 8 * number : 8 * number + 8] ^= 255
-            write_picture(nursery / name / f"T{number}.jpg", pixels)
+    """Each step needs the one before."""
+    store, (sown, later) = new_folder(), inputs.nursery_photos
     steps = {
-        "sow": [nursery / "sown", "--lot", LOT],
-        "check": [nursery / "later"],
-        "correct": ["T0", "--variety", "Roma"],
+        "sow": [sown, "--lot", LOT],
+        "check": [later],
+        "correct": ["T-000", "--plants", "1,1=0"],
         "report": [],
     }
-    return {step: seedsight("emergence", step, nursery / "store", *rest) for step, rest in steps.items()}
+    return {step: seedsight("emergence", step, store, *rest) for step, rest in steps.items()}
 
 
 for step in ("sow", "check", "correct", "report"):
@@ -123,19 +118,44 @@ def recorded_run(inputs: Inputs) -> Cost:
     return seedsight("sort", "--rig", inputs.rig, "--record", "--out", "recorded")
 
 
+def sorted_again(inputs: Inputs) -> list[object]:
+    recorded_run(inputs)
+    return ["--rig", inputs.rig, "--store", shutil.copy("recorded/records.sqlite", new_folder()), *out()]
+
+
 def replayed(inputs: Inputs) -> list[object]:
     recorded_run(inputs)
     return ["recorded", *out()]
 
 
+@cache
+def by_appearance(inputs: Inputs) -> tuple[Cost, Cost]:
+    (keep, reject, lot), rig = inputs.strips, new_folder() / "rig.toml"
+    belt = "--view-mm", LINE_SCAN["view_mm"], "--line-rate", LINE_SCAN["line_rate_hz"]
+    calibration = seedsight(
+        "calibrate", "--keep", keep, "--reject", reject, *belt, "--purity", 90, "--out", rig
+    )
+    return calibration, seedsight("sort", lot, "--rig", rig, *out())
+
+
+def with_a_pass(inputs: Inputs) -> Path:
+    """A store of its own, since the workspace's must stay as it is."""
+    fill(folder := new_folder(), inputs.size["kernels stored"])
+    return folder
+
+
 command("init", None, lambda _: [new_folder() / "rig.toml", "--simulated"])
 command("calibrate", "drops", lambda i: [*references(i), *out("rig.toml")], "from videos")
+rows.add("`calibrate --keep`, from line-scan strips", "drops")(lambda inputs: by_appearance(inputs)[0])
+rows.add("`sort`, by appearance from strips", "drops")(lambda inputs: by_appearance(inputs)[1])
 command("rate", None, lambda i: ["--rig", i.rig])
 rows.add("`sort --record`, rendering its frames", "drops")(recorded_run)
+command("sort --feed clean", "drops", sorted_again, "rendering its frames")
 command("replay", "drops", replayed)
 command("report --lot", "kernels stored", lambda i: [LOT, i.workspace, *out("lot.html")])
 command("report --shift", "trays stored", lambda i: [SHIFT, i.workspace, *out("shift.html")])
 command("lot", "kernels stored", lambda i: [i.workspace, "--lot", LOT])
+command("lot --void", "kernels stored", lambda i: [with_a_pass(i), "--lot", LOT, "--pass", 1])
 command("report --list", "trays stored", lambda i: [i.workspace])
 
 
@@ -156,6 +176,7 @@ def jog_and_agent(inputs: Inputs) -> tuple[Cost, Cost]:
 
 
 command("commission camera", None, lambda i: ["--rig", i.rig, *out("view.png")])
+command("commission camera", None, lambda i: [i.line_video], "of a tray line")
 command("commission rehearse", None, lambda i: ["--rig", i.rig, "--seconds", 1, *out()], "paced by the belt")
 command("commission timing", None, lambda i: ["--rig", shutil.copy(i.rig, new_folder())], "simulated")
 command("commission status", None, lambda i: ["--rig", without_gates(i)])

@@ -14,7 +14,8 @@ from pathlib import Path
 from console_parts import add_photos, chromium_as_equal, new_visitor, on_screen, serving
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from reseed_parts import Plc, machine_file
-from speed.inputs import LOT, SHIFT, Inputs, simulated_rig
+from sorted_lots import JAM, record_pass
+from speed.inputs import LOT, SHIFT, Inputs, grown_tray, simulated_rig
 from speed.measuring import Cost, Rows, cost_during, cost_so_far
 
 from seedsight.console.teach.crops import Crops
@@ -33,10 +34,9 @@ class Tab:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         with open_workspace(inputs.workspace) as workspace:
-            write_rig(
-                workspace.rigs / "belt.toml",
-                change_rig(simulated_rig(inputs.seed), simulation={"drops": 10**6}),
-            )
+            rig = change_rig(simulated_rig(inputs.seed), simulation={"drops": 10**6})
+            for name in ("belt", "new", "other"):
+                write_rig(workspace.rigs / f"{name}.toml", rig)
             crop = Crops(workspace).create("checked", "count")
             crop.add(
                 [Path(shutil.copy(photo, workspace.new_scratch())) for photo in photos(inputs.labelled_seeds)]
@@ -85,6 +85,11 @@ class Tab:
 
     def fill(self, label: str, text: str) -> "Tab":
         self.page.get_by_label(label).fill(text)
+        return self
+
+    def choose(self, label: str, option: str) -> "Tab":
+        self.page.get_by_label(label).click()
+        self.page.get_by_role("option", name=option).click()
         return self
 
     def lists(self, selector: str, count: int) -> "Tab":
@@ -138,6 +143,25 @@ def hand_check(tab: Tab) -> Cost:
     tab.page.get_by_label("Kernels checked").fill("300")
     tab.page.get_by_label("Fluorescent among them").fill("0")
     return tab.timed(lambda: tab.press("Save").shows("The hand check is in"))
+
+
+@action("make a pass void", "kernels stored")
+def void_pass(tab: Tab) -> Cost:
+    def switch() -> Cost:
+        tab.open(f"/history?search={LOT}").press("Passes").press("Correct").shows("Belongs to lot")
+        tab.page.get_by_text("Void: leave").click()
+        return tab.timed(lambda: tab.press("Save").shows("The pass is corrected"))
+
+    cost = switch()
+    switch()  # Later actions need the pass.
+    return cost
+
+
+@action("sign an alarm off")
+def sign_off(tab: Tab) -> Cost:
+    record_pass(tab.inputs.workspace, "spoilt", clean=10, alarm=JAM)
+    tab.open("/history?search=spoilt").press("Sign off").fill("Your name", "A").fill("Reason", "checked")
+    return tab.timed(lambda: tab.press("Save").shows("The alarm is signed off"))
 
 
 @action("open a lot's report", "kernels stored")
@@ -201,9 +225,40 @@ def add_trays(tab: Tab) -> Cost:
     return tab.timed(lambda: tab.drop(files).shows(f"Tray {files[-1].stem}").pictured())
 
 
+@action("take a tray out and put it back")
+def take_out(tab: Tab) -> Cost:
+    add_tray(tab)
+    tab.open("/trays").pictured()
+    return tab.timed(lambda: tab.press("Take out").press("Put it back").shows("Reseed list"))
+
+
+@action("add later photos of trays", "photos")
+def add_later_photos(tab: Tab) -> Cost:
+    sown, later = map(photos, tab.inputs.nursery_photos)
+    tab.open("/trays").drop(sown).shows(f"Tray {sown[-1].stem}").open("/emergence")
+    return tab.timed(lambda: tab.drop(later).shows(f"Tray {later[-1].stem}").pictured())
+
+
+@action("correct a cell's plants", "photos")
+def correct_plants(tab: Tab) -> Cost:
+    add_later_photos(tab)
+    tab.open("/emergence").pictured()
+    cell = grown_tray(tab.inputs.seed).sown.grid.cell_centres[0, 0]
+    point = on_screen(tab.page.get_by_alt_text("The outcome of each cell"), *cell)
+    picture = "document.querySelector('.photo img')?.src"
+    changed = f"{picture} != {tab.page.evaluate(picture)!r}"
+    return tab.timed(lambda: tab.page.mouse.click(*point) or tab.press("No plant").until(changed).pictured())
+
+
+@action("open the emergence report", "photos")
+def emergence_report(tab: Tab) -> Cost:
+    add_later_photos(tab)
+    return tab.timed(lambda: tab.page.goto("/emergence/report") and tab.shows("T-000"))
+
+
 @action("watch a folder, see four trays and stop")
 def watch_line(tab: Tab) -> Cost:
-    open_trays(tab)
+    tab.open("/trays")
     content = photos(tab.inputs.tray_photos)[0].read_bytes()
     for number in range(4):  # Each differs from the others, and from the photos that were dropped.
         (tab.inputs.workspace / "line" / f"{number}.jpg").write_bytes(content + b"line%d" % number)
@@ -238,19 +293,68 @@ def download_seeds(tab: Tab) -> Cost:
     return tab.timed(lambda: tab.download("Download every seed"))
 
 
-@action("add trays to a crop", "labelled trays")
-def add_to_crop(tab: Tab) -> Cost:
+@action("mark a region", "MP")
+def mark_region(tab: Tab) -> Cost:
+    count_photo(tab)
+    tab.press("Mark regions").shows("Drag a box")
+    picture, mouse = tab.page.get_by_alt_text("each seed marked"), tab.page.mouse
+    mouse.move(*on_screen(picture, 100, 100))
+    mouse.down()
+    mouse.move(*on_screen(picture, 900, 900), steps=3)
+    return tab.timed(lambda: mouse.up() or tab.shows("Region 1:").pictured())
+
+
+@action("measure by a coin", "MP")
+def measure_by_coin(tab: Tab) -> Cost:
+    photo = tab.inputs.coin_photo
+    tab.open("/count").drop([photo]).shows(photo.name, ".heading")
+    tab.press("Scale and sample").fill("Width of the coin", "23")
+    return tab.timed(lambda: tab.press("Count again").shows("from a 23 mm coin").pictured())
+
+
+@action("count a pair with glow", "MP")
+def count_pair(tab: Tab) -> Cost:
+    pair = tab.inputs.glowing_pair
+    tab.open("/count")
+    return tab.timed(lambda: tab.drop([*pair]).shows(pair[0].name, ".heading").pictured())
+
+
+@action("download the count's report", "photos")
+def download_report(tab: Tab) -> Cost:
+    count_photos(tab)
+    return tab.timed(lambda: tab.download("Download the report"))
+
+
+def create_and_add(tab: Tab, name: str) -> Cost:
     files = photos(tab.inputs.labelled_trays)
-    tab.open("/teach").fill("Name", "new").press("Create").shows("Teach new").until("window.did_handshake")
+    tab.press("Create").shows(f"Teach {name}").until("window.did_handshake")
     listed = min(len(files), PHOTOS_A_PAGE)
     total = f"1 to {listed} of {len(files)}" if listed < len(files) else ""
     return tab.timed(lambda: tab.drop(files).lists(".entry", listed).shows(total).pictured())
+
+
+@action("add trays to a crop", "labelled trays")
+def add_to_crop(tab: Tab) -> Cost:
+    return create_and_add(tab.open("/teach").fill("Name", "new"), "new")
 
 
 @action("accept a photo's marks", "labelled trays")
 def accept_marks(tab: Tab) -> Cost:
     add_to_crop(tab)
     return tab.timed(lambda: tab.press("Marks are right").shows("So far: 1"))
+
+
+@action("add trays to a crop of whole cells", "labelled trays")
+def add_whole_cells(tab: Tab) -> Cost:
+    tab.open("/teach").fill("Name", "cells").choose("Photos show", "Kinds of tray cell")
+    return create_and_add(tab.fill("Kinds of cell", "empty, sown"), "cells")
+
+
+@action("rename a kind", "labelled trays")
+def rename_kind(tab: Tab) -> Cost:
+    add_whole_cells(tab)
+    tab.press("Edit crop").fill("Kind 2", "healthy")
+    return tab.timed(lambda: tab.press("Save").shows("healthy:"))
 
 
 @action("open a crop", "labelled photos")
@@ -283,24 +387,59 @@ def train(tab: Tab) -> Cost:
 @action("adopt the model", "labelled photos")
 def adopt(tab: Tab) -> Cost:
     train(tab)
-    return tab.timed(lambda: tab.press("Adopt the new model").shows("now uses the new model"))
+    return tab.timed(lambda: tab.press("Adopt the new model").shows("now uses model"))
+
+
+def follow_the_guide(tab: Tab, *instructions: str) -> None:
+    tab.press("Begin")
+    for instruction in ("Cap the lens", *instructions):
+        tab.shows(instruction).press("Ready")
+    tab.press("Save calibration").shows("Swing the gates")
+
+
+@action("show a rig's camera")
+def show_camera(tab: Tab) -> Cost:
+    tab.open("/commission?rig=new&step=Camera")
+    cost = tab.timed(lambda: tab.press("Start the camera").shows("Mark the picture").pictured())
+    tab.press("Stop the camera").shows("Start the camera")
+    return cost
+
+
+@action("start a rehearsal")
+def rehearse(tab: Tab) -> Cost:
+    tab.open("/commission?rig=new&step=Rehearsal")
+    cost = tab.timed(lambda: tab.press("Rehearse").shows(" reject").pictured())
+    tab.press("Stop").shows("The rehearsal has ended")
+    return cost
+
+
+@action("prove a simulated rig's timing")
+def prove_timing(tab: Tab) -> Cost:
+    tab.open("/commission?rig=new&step=Timing")
+    return tab.timed(
+        lambda: tab.press("Begin").press("Ready").shows("Slow the belt").press("Ready").shows("is proven for")
+    )
+
+
+@action("calibrate a simulated rig by appearance")
+def calibrate_by_appearance(tab: Tab) -> Cost:
+    tab.open("/calibrate?rig=other").choose("Sort by", "Appearance")
+    return tab.timed(lambda: follow_the_guide(tab, "only wanted kernels", "only unwanted kernels"))
+
+
+@action("start sorting by appearance")
+def sort_by_appearance(tab: Tab) -> Cost:
+    calibrate_by_appearance(tab)
+    tab.open("/sort?rig=other").fill("Lot", "by appearance")
+    cost = tab.timed(lambda: tab.press("Start").shows("Kernels a minute").pictured())
+    tab.press("Stop").shows("Lot report")
+    return cost
 
 
 @action("calibrate a simulated rig")
 def calibrate(tab: Tab) -> Cost:
-    def follow_the_guide() -> None:
-        tab.press("Begin")
-        for instruction in (
-            "Cap the lens",
-            "only plain kernels",
-            "lamp off, leave",
-            "only fluorescent kernels",
-        ):
-            tab.shows(instruction).press("Ready")
-        tab.press("Save calibration").shows("Swing the gates")
-
     tab.open("/calibrate?rig=belt")
-    return tab.timed(follow_the_guide)
+    return tab.timed(lambda: follow_the_guide(tab, "only plain", "lamp off, leave", "only fluorescent"))
 
 
 @action("test its gates")
@@ -313,7 +452,7 @@ def swing_gates(tab: Tab) -> Cost:
 
 @action("start sorting", "kernels stored")
 def start_sorting(tab: Tab) -> Cost:
-    tab.open("/sort").fill("Lot", "timed")
+    tab.open("/sort?rig=belt").fill("Lot", "timed")
     return tab.timed(lambda: tab.press("Start").shows("Kernels a minute").pictured())
 
 

@@ -1,20 +1,24 @@
 """Rendered input of one of three sizes, made in the working folder when first asked for."""
 
+import tempfile
 from contextlib import ExitStack
 from functools import cache, cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
+from drawn_belts import LANES, SPOTTED, TAN, write_strips
 from records import fill
 from sorter_common import calibrated
 
+from seedsight.files import write_csv
 from seedsight.labels.scene import Scene
 from seedsight.media.photos import write_picture
 from seedsight.media.video import write_video
 from seedsight.operation.calibrating import rig_references
 from seedsight.records.store import open_store
 from seedsight.records.trays import NewTray, ShiftLog
+from seedsight.simulation.emergence import GrownTray, render_grown_tray
 from seedsight.simulation.render.loose import render_loose_seeds
 from seedsight.simulation.render.seeds import paste, random_look, render_seed
 from seedsight.simulation.render.tray_body import random_tray
@@ -39,7 +43,7 @@ SIZES = {
     "filters": (1, 10, 100),
 }
 LOT, SHIFT = "large", "day"
-SCENE_PX, LABELLED_PX = 1000, 400
+SCENE_PX, LABELLED_PX, COIN_PX = 1000, 400, 160
 # Rows and columns, by their product: of a tray's cells, and of the scenes that fill a photo.
 SHAPES = {32: (4, 8), 128: (8, 16), 1280: (32, 40), 1: (1, 1), 10: (2, 5), 100: (10, 10)}
 
@@ -55,9 +59,20 @@ def rendered_tray(seed: int, cells: int = 128) -> RenderedTray:
 
 
 @cache
+def grown_tray(seed: int) -> GrownTray:
+    rng = np.random.default_rng(seed)
+    seeds = (rng.random((6, 12)) > 0.1).astype(int)
+    return render_grown_tray(rng, seeds, seeds > 0)
+
+
+@cache
 def simulated_rig(seed: int) -> Rig:
     valves = {"kind": "valve", "travel_ms": 10, "slack_mm": 3}
     return calibrated(gates=valves, simulation={"speed_mm_s": 400, "seed": seed})
+
+
+def new_folder() -> Path:
+    return Path(tempfile.mkdtemp(dir=Path.cwd()))
 
 
 def write_labelled(photo: Path, pixels: np.ndarray, boxes: np.ndarray) -> Path:
@@ -89,6 +104,41 @@ class Inputs(ExitStack):
         return write_labelled(
             self._folder / "scan/scan.jpg", np.tile(scene.pixels, (rows, columns, 1)), boxes
         )
+
+    @cached_property
+    def coin_photo(self) -> Path:
+        """The seed photo, with a coin on a card in its corner."""
+        pixels = np.tile(seed_scene(self.seed).pixels, (*SHAPES[self.size["MP"]], 1))
+        side_px = COIN_PX * SHAPES[self.size["MP"]][1] // 2 + COIN_PX
+        pixels[:side_px, :side_px] = 235
+        cv2.circle(pixels, (side_px // 2,) * 2, side_px // 3, (150, 120, 60), -1, cv2.LINE_AA)
+        return self._photo("coin.jpg", pixels)
+
+    @cached_property
+    def glowing_pair(self) -> tuple[Path, Path]:
+        """The seed photo, and one in which three of its seeds in four glow."""
+        scene, tiles = seed_scene(self.seed), (*SHAPES[self.size["MP"]], 1)
+        glow = np.full_like(scene.pixels, 4)
+        for number, (x, y, width, height) in enumerate(scene.boxes.tolist()):
+            cv2.ellipse(glow, ((x, y), (width, height), 0), (200, 40, 30) if number % 4 else (40, 8, 6), -1)
+        return (
+            self._photo("pair_BF.jpg", np.tile(scene.pixels, tiles)),
+            self._photo("pair_FL.jpg", np.tile(glow, tiles)),
+        )
+
+    @cached_property
+    def sample_sheet(self) -> Path:
+        """For `seed_photos`, with two photos of each genotype."""
+        path, photos = self._folder / "samples.csv", sorted(self.seed_photos.iterdir())
+        rows = ([photo.name, f"line {number // 2}", "3:1", 30] for number, photo in enumerate(photos))
+        write_csv(path, ["image", "genotype", "ratio", "mass_g"], rows)
+        return path
+
+    @cached_property
+    def nursery_photos(self) -> tuple[Path, Path]:
+        """Trays at their sowing, and with plants."""
+        tray = grown_tray(self.seed)
+        return self._copies("sown", tray.sown.pixels, "T"), self._copies("later", tray.later, "T")
 
     @cached_property
     def tray_photo(self) -> Path:
@@ -166,6 +216,18 @@ class Inputs(ExitStack):
         return self._video("plain.mp4", references.keep()), self._video("red.mp4", references.reject())
 
     @cached_property
+    def strips(self) -> tuple[Path, ...]:
+        """A line-scan camera's pictures of kernels to keep, of those to reject, and of a lot."""
+        kinds, slots = (
+            {"keep": [TAN], "reject": [SPOTTED], "lot": [TAN, SPOTTED]},
+            self.size["drops"] // LANES,
+        )
+        return tuple(
+            write_strips(self._folder / name, kinds[name], self.seed + number, slots=slots)
+            for number, name in enumerate(kinds)
+        )
+
+    @cached_property
     def line_video(self) -> Path:
         picture = zoomed(rendered_tray(self.seed).pixels, 0.4)
         return self._video(
@@ -188,12 +250,12 @@ class Inputs(ExitStack):
         write_picture(self._folder / name, pixels)
         return self._folder / name
 
-    def _copies(self, name: str, pixels: np.ndarray) -> Path:
-        first = self._photo(f"{name}/{name}-000.jpg", pixels)
+    def _copies(self, name: str, pixels: np.ndarray, stem: str = "") -> Path:
+        first = self._photo(f"{name}/{stem or name}-000.jpg", pixels)
         content = first.read_bytes()
         for number in range(self.size["photos"]):
             # Equal bytes would be one tray. A JPEG ignores what follows its end.
-            first.with_stem(f"{name}-{number:03}").write_bytes(content + bytes(number + 1))
+            first.with_stem(f"{stem or name}-{number:03}").write_bytes(content + bytes(number + 1))
         return first.parent
 
     def _video(self, name: str, frames) -> Path:
