@@ -45,11 +45,18 @@ _MODEL_COMMANDS = (train, evaluate, compare, explain)
 _SORTER_COMMANDS = (init, calibrate, sort, replay, jog, rate, agent, pair, lot)
 for command in (demo, serve, *_PHOTO_COMMANDS, *_MODEL_COMMANDS, *_SORTER_COMMANDS, report, doctor):
     app.command()(command)
-app.add_typer(commission, name="commission")
-app.add_typer(reseed, name="reseed")
-app.add_typer(emergence, name="emergence")
-app.add_typer(optics, name="optics")
-app.add_typer(compress, name="compress")
+_GROUPS = {
+    "commission": commission,
+    "reseed": reseed,
+    "emergence": emergence,
+    "optics": optics,
+    "compress": compress,
+}
+for name, group in _GROUPS.items():
+    app.add_typer(group, name=name, short_help=group.info.help)
+# Without a short help of its own, a list of commands cuts each description off at the end of the line.
+for listed in (one for group in (app, *_GROUPS.values()) for one in group.registered_commands):
+    listed.short_help = (listed.callback.__doc__ or "").partition("\n\n")[0]
 
 
 def main() -> None:
