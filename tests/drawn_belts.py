@@ -9,6 +9,7 @@ from seedsight.media.photos import write_picture
 LANES, LANE_PX, PITCH_PX, VIEW_PX, STEP_PX = 8, 30, 48, 280, 28
 BLUE, BLACK, WHITE = (25, 60, 200), (0, 0, 0), (200, 200, 200)
 TAN, SPOTTED, GREEN, BROWN = ((190, 150, 90), 0), ((190, 150, 90), 1), ((110, 190, 90), 0), ((90, 60, 30), 0)
+DIM, GLOWING = ((70, 60, 30), 0), ((80, 190, 30), 0)
 LINE_SCAN = {"view_mm": 117, "line_rate_hz": 280}
 """What `seedsight.calibrate` needs to know of the strips."""
 
@@ -50,8 +51,8 @@ def film(belt, light=1):
     return lambda: frames
 
 
-def write_strips(folder, kinds, seed, *, slots):
-    """Save a blue belt as a line-scan camera would, and return the folder."""
-    for number, frame in enumerate(film(draw_belt(BLUE, kinds, seed, slots=slots))()[::10], 8):
+def write_strips(folder, kinds, seed, *, slots, colour=BLUE):
+    """Save a belt as a line-scan camera would, and return the folder."""
+    for number, frame in enumerate(film(draw_belt(colour, kinds, seed, slots=slots))()[::10], 8):
         write_picture(folder / f"strip {number}.png", frame.pixels)
     return folder

@@ -6,9 +6,11 @@ holds only the files that differ from the release before. The keys are made from
 
 import json
 import shutil
+import sqlite3
 import tomllib
 from collections import Counter
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -17,11 +19,12 @@ import onnx
 import pytest
 import torch
 import zmq
-from reseed_parts import Grbl, flat_grid, tray_with
+from drawn_belts import BLACK, BLUE, DIM, GLOWING, SPOTTED, TAN, write_strips
+from reseed_parts import Grbl, Plc, flat_grid, tray_with
 from sorted_lots import INFO, record_pass
 
-from seedsight import Detector, read_photo
-from seedsight.console.teach.comparison import latest_comparison
+from seedsight import Commissioning, Detector, Nursery, read_photo, sort
+from seedsight.console.teach.comparison import comparison_of, latest_comparison
 from seedsight.console.teach.crops import Crops
 from seedsight.console.workspace import open_workspace
 from seedsight.detection.model_file import read_model
@@ -45,9 +48,12 @@ from seedsight.records.shifts import (
 )
 from seedsight.records.store import open_store
 from seedsight.records.trays import NewTray, ShiftLog, find_tray, load_tray
+from seedsight.sorting.gates.proof import gate_aims
+from seedsight.sorting.kinds import Kinds
 from seedsight.sorting.rig_file import read_rig
 from seedsight.training.engine.checkpoint import Checkpoint
 from seedsight.training.research.comparison import read_run
+from seedsight.trays.emergence.tags import TrayTag
 from seedsight.trays.layout import Layout
 from seedsight.trays.reseeding.machine import read_machine
 from seedsight.trays.reseeding.plan_files import read_plan
@@ -67,6 +73,12 @@ def in_each_release(name):
 def first(tmp_path):
     """A copy of the first release's files, since opening some of them writes."""
     return shutil.copytree(RELEASED / "0.1.0", tmp_path / "files")
+
+
+@pytest.fixture
+def fourth(tmp_path):
+    """A copy of the workspace of 0.4.0, with its store, machine and journal."""
+    return shutil.copytree(RELEASED / "0.4.0/workspace", tmp_path / "workspace")
 
 
 def assert_read_whole(path, settings):
@@ -89,17 +101,42 @@ def assert_holds(read, stored):
 @pytest.mark.parametrize(
     ("name", "read"),
     [
-        ("rig.toml", read_rig),
-        ("wiring.toml", read_wiring),
-        ("gantry.toml", read_machine),
-        ("plc.toml", read_machine),
-        ("tray.plan.json", read_plan),
-        ("comparison/run.json", read_run),
+        ("0.1.0/rig.toml", read_rig),
+        ("0.1.0/wiring.toml", read_wiring),
+        ("0.1.0/gantry.toml", read_machine),
+        ("0.1.0/plc.toml", read_machine),
+        ("0.1.0/tray.plan.json", read_plan),
+        ("0.1.0/comparison/run.json", read_run),
+        ("0.4.0/proven-rig.toml", read_rig),
+        ("0.4.0/colour-rig.toml", read_rig),
+        ("0.4.0/appearance-rig.toml", read_rig),
+        ("0.4.0/wiring.toml", read_wiring),
+        ("0.4.0/workspace/a.plan.json", read_plan),
     ],
 )
 def test_every_setting_comes_back(name, read):
-    path = RELEASED / "0.1.0" / name
-    assert_read_whole(path, read(path))
+    assert_read_whole(RELEASED / name, read(RELEASED / name))
+
+
+def test_a_proof_of_timing_still_holds():
+    machine = Commissioning(RELEASED / "0.4.0/proven-rig.toml")
+    assert machine.ready
+    aims_mm = [aim.at(90) for aim in gate_aims(machine.rig).values()]
+    assert aims_mm == pytest.approx([140 + 19.2, 140 + 7.7], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "belt", "keep", "reject"), [("appearance", BLUE, TAN, SPOTTED), ("colour", BLACK, DIM, GLOWING)]
+)
+def test_what_a_rig_learnt_still_tells_its_kinds_apart(tmp_path, name, belt, keep, reject):
+    kinds = [reject, keep, keep]
+    lot = write_strips(tmp_path / "lot", kinds, 5, slots=6, colour=belt)
+    run = sort(lot, rig=RELEASED / f"0.4.0/{name}-rig.toml", out=tmp_path / "run")
+    rows = sorted(run, key=lambda row: (row["lane"], row["centre_time_s"]))
+    is_clean = np.reshape([row["bin"] == "clean" for row in rows], (8, 6))
+    lanes, slots = np.indices(is_clean.shape)
+    to_keep = (lanes + 2 * slots) % 3 > 0
+    assert not is_clean[~to_keep].any() and is_clean[to_keep].mean() > 0.8
 
 
 def test_a_host_and_its_agent_stay_paired(first):
@@ -181,6 +218,71 @@ def test_a_stored_shift_is_read_and_takes_another_tray(first):
         assert find_tray(store, "key of a.jpg") == 1
         log.add(NewTray(name="A19", result=tray_with()))
         assert {entry.name for entry in search_history(store).entries} == {"Lot é", "A17", "A18", "A19"}
+
+
+def test_opening_a_store_or_a_journal_keeps_every_value(fourth):
+    def tables(name):
+        with closing(sqlite3.connect(fourth / name)) as database:
+            database.row_factory = sqlite3.Row
+            names = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+            return {name: [*map(dict, database.execute(f"SELECT * FROM {name}"))] for (name,) in names}
+
+    before = {name: tables(name) for name in ("records.sqlite", "reseed-journal.sqlite")}
+    assert Nursery(fourth, machine=fourth / "machine.toml").trays.named("a").progress
+    assert_holds({name: tables(name) for name in before}, before)
+
+
+def test_a_lot_keeps_its_kinds_and_what_people_changed(fourth):
+    with open_store(fourth) as store:
+        summary = summarise_lot(store, "A14")
+        lot, (kernel, *_) = summary.lot, read_least_certain(store, summary.lot.passes[0], clean=True)
+        assert (lot.kinds, lot.clean, lot.kernels) == (Kinds("haploid", "diploid", by_glow=False), 6, 10)
+        assert [(one.signed_off, one.void) for one in lot.passes] == [(True, False), (False, True)]
+        assert (lot.alarms, summary.checks) == ([], [HandCheck(5, 1, "A14", 1)])
+        assert_holds(kernel, {"width": 4, "channels": 3, "pixels": bytes(range(36))})
+        report = render_report(store, lot="A14")
+    for change in ("Signed off by the operator: checked by hand", "Made void", "Moved from lot A15"):
+        assert change in report
+
+
+def test_trays_keep_their_states_and_their_plants(fourth):
+    nursery = Nursery(fourth, machine=fourth / "machine.toml")
+    sown, held, removed = map(nursery.trays.named, ("a", "held", "removed"))
+    assert (sown.stored.due, held.held, removed.stored.removed) == (True, True, True)
+    assert sown.plan == read_plan(fourth / "a.plan.json")
+    (tray,) = nursery.report().trays
+    assert tray.tag == TrayTag(tray="a", lot="L5", variety="Roma", sown=date(2027, 1, 4), code_px=(40, 30))
+    assert (tray.days, tray.way.turn_deg, tray.told_by, tray.doubt) == (10, 180, "a person", None)
+    assert (tray.plants[0, :3].tolist(), tray.leaf_cover[0, :3].tolist()) == ([0, 1, 2], [0, 0.25, 0.25])
+    assert tray.emergence == 247 / 250
+
+
+def test_a_tray_whose_cells_got_some_of_their_seeds_gets_just_the_rest(fourth):
+    machine = fourth / "machine.toml"
+    with closing(Plc()) as plc:
+        machine.write_text(machine.read_text().replace("port = 502", f"port = {plc.port}"))
+        station = ReseedStation(machine)
+        progress = station.progress("a")  # The PLC gave (2, 2) one seed, and a person counted one in (4, 4).
+        assert (progress.waiting, progress.unknown) == (((2, 2), (4, 4)), ((6, 6),))
+        station.resolve("a", {(6, 6): 2})
+        assert station.send(read_plan(fourth / "a.plan.json")).finished
+    assert plc.dropped == Counter([(2, 2), (4, 4)])
+
+
+def test_a_crop_keeps_its_edited_kinds(fourth):
+    with open_workspace(fourth) as workspace:
+        (crop,) = Crops(workspace).all.values()
+        assert_read_whole(fourth / "choices.json", workspace.choices)
+    assert_read_whole(crop.folder / "crop.json", crop.record)
+    assert_read_whole(crop.folder / "lessons/1/comparison.json", comparison_of(crop, 1))
+    assert (crop.record.class_seeds, crop.model) == ({"healthy": 1, "empty": 0, "weak": 1}, None)
+    assert [crop.record.kind_called(name) for name in ("leer", "small")] == [1, 2]
+    assert [(marks.use, marks.former_use) for marks in crop.marks.values()] == [
+        ("training", None),
+        ("unchecked", "training"),
+    ]
+    (photo,) = crop.labels("training").photos
+    assert (photo.boxes[3].tolist(), photo.class_ids.tolist()) == ([70, 10, 15, 15], [0, 1, 2, 2])
 
 
 @in_each_release("run/frames.nut")
