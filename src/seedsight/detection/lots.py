@@ -166,8 +166,10 @@ def _are_holders(things: Detections, others: Detections) -> bool:
     """Whether the clearest of these things are dishes, heaps or ears, which hold some of the others."""
     things = things[things.scores >= min(CLEAR, things.scores.max())]
     others = others[_sizes_px(others) < _sizes_px(things).max() / _HELD_IS_SMALLER_BY]
-    held = sum(_is_held(others[_within(others, things[at])], things[at]).sum() for at in range(len(things)))
-    return bool(held >= max(_FEWEST_TO_OUTVOTE, len(things)))
+    needed, each = max(_FEWEST_TO_OUTVOTE, len(things)), map(things.__getitem__, range(len(things)))
+    if len(others) < needed:
+        return False
+    return bool(sum(_is_held(others[_within(others, one)], one).sum() for one in each) >= needed)
 
 
 def _is_held(inner: Detections, outer: Detections) -> np.ndarray:
