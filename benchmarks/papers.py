@@ -34,16 +34,11 @@ ABLATION = [*DETECTORS, *(f"{IMPROVED}+no-{change}" for change in ("gamma", "cba
 BASELINES = ["yolov3", "faster-rcnn"]
 CLASSIFIERS = [RESNET45, f"{RESNET45}+no-cbam"]
 VARIANTS = ("se", "se+filters=128", "se+filters=512", "filters=128", "filters=512", "bn-after-relu")
-OTHER_CLASSIFIERS = [
-    *(f"{RESNET45}+{variant}" for variant in VARIANTS),
-    "alexnet",
-    "vgg19",
-    "resnet18",
-    "resnet50",
-]
+LARGE_CLASSIFIERS = ["resnet18", "resnet50", "alexnet", "vgg19"]
+OTHER_CLASSIFIERS = [f"{RESNET45}+{variant}" for variant in VARIANTS]
 SIZED = [
     *("centres", "centres-belt", *DETECTORS, f"{IMPROVED}+keep=0.6", *BASELINES),
-    *("cells", *CLASSIFIERS, *OTHER_CLASSIFIERS),
+    *("cells", *CLASSIFIERS, *OTHER_CLASSIFIERS, *LARGE_CLASSIFIERS),
 ]
 
 
@@ -96,7 +91,7 @@ def trays(args):
     train, test = args.shared / "data/trays/train", args.shared / "data/trays/test"
     data = train, "--val", train / "sowing-a", "--test", test, "--job", "tray"
     main = ["centres-lot", "cells", *CLASSIFIERS]
-    failures = compare(args, "trays-long", data, main, 2500, points=4)
+    failures = compare(args, "trays-long", data, main + LARGE_CLASSIFIERS, 2500, points=4)
     return failures + compare(args, "trays-short", data, main + OTHER_CLASSIFIERS, 300)
 
 
@@ -105,7 +100,7 @@ def belt(args):
     for seed, (part, frames) in enumerate((("train", 80), ("val", 20))):
         render_belt_frames(folder / part, frames, seed)
     data = folder / "train", "--val", folder / "val", "--job", "sort"
-    failures = compare(args, "belt-long", data, ["centres-belt", *DETECTORS], 800, points=4)
+    failures = compare(args, "belt-long", data, ["centres-belt", *DETECTORS, "yolov3"], 800, points=4)
     failures += compare(args, "belt-short", data, ["centres-belt", *ABLATION, *BASELINES], 150)
     table_five(args)
     through_the_sorter(args)

@@ -32,6 +32,7 @@ class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.body = nn.Sequential(_unit(width, width // 2, 1), _unit(width // 2, width, 3))
+        nn.init.zeros_(self.get_parameter("body.1.1.weight"))  # so that 53 layers start as a few
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.body(features)
@@ -78,7 +79,10 @@ class YoloV3(AnchoredDetector):
         truth = BatchTargets.of(crops, images.device)
         sides, anchors = truth.boxes[:, None, SIZE], self.anchors_px.flatten(0, 1)
         shared = torch.minimum(sides, anchors).prod(2)
-        best = (shared / (sides.prod(2) + anchors.prod(1) - shared)).argmax(1)
+        fits = shared / (sides.prod(2) + anchors.prod(1) - shared)
+        # A cell that is larger than the seeds holds several, and could learn only one.
+        strides_px = fits.new_tensor(STRIDES_PX).repeat_interleave(ANCHORS_PER_CELL)
+        best = (fits * (strides_px <= sides.amin(2).clamp(min=STRIDES_PX[0]))).argmax(1)
         losses = [
             self._level_loss(logits, level, truth, best) for level, logits in enumerate(self.logits(images))
         ]

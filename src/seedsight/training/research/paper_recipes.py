@@ -7,6 +7,7 @@ A plain name trains on small batches with a modern optimiser, which a CPU can ma
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import cv2
 import numpy as np
@@ -112,17 +113,32 @@ def _torchvision_classifier(name: NetworkName) -> Recipe:
     name.allow("paper", *(SHARED_SWITCHES if has_batch_norm else ()))
 
     def build(info: ModelInfo) -> nn.Module:
-        network = models.get_model(name.base, num_classes=len(info.classes))
-        if not has_batch_norm:
-            # Their own pooling would stretch a 128 px picture's last map, which ONNX cannot express.
-            side = {"alexnet": 3, "vgg19": 4}[name.base]
-            network.avgpool = _Stretch(side)
-            first = next(n for n, layer in enumerate(network.classifier) if isinstance(layer, nn.Linear))
-            channels = [layer for layer in network.features if isinstance(layer, nn.Conv2d)][-1].out_channels
-            network.classifier[first] = nn.Linear(channels * side**2, 4096)
+        if has_batch_norm:
+            return models.get_model(name.base, num_classes=len(info.classes), zero_init_residual=True)
+        # No crop comes twice, so dropout would only slow the learning.
+        network = models.get_model(name.base, num_classes=len(info.classes), dropout=0.5 * ("paper" in name))
+        # Their own pooling would stretch a 128 px picture's last map, which ONNX cannot express.
+        side = {"alexnet": 3, "vgg19": 4}[name.base]
+        network.avgpool = _Stretch(side)
+        first = next(n for n, layer in enumerate(network.classifier) if isinstance(layer, nn.Linear))
+        channels = [layer for layer in network.features if isinstance(layer, nn.Conv2d)][-1].out_channels
+        network.classifier[first] = nn.Linear(channels * side**2, 4096)
+        _keep_signal_level(network)
         return network
 
     return _classifier(name, build, _large_network_optimisers if has_batch_norm else _gentle_optimisers)
+
+
+@torch.no_grad()
+def _keep_signal_level(network: nn.Module) -> None:
+    """Start as He et al. (2015) do. From torchvision's start, a picture fades out before the last layer."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    for layer in layers:
+        nn.init.kaiming_normal_(layer.weight)
+        nn.init.zeros_(cast(Tensor, layer.bias))
+    # Pictures are not centred on zero, so the first filters are.
+    layers[0].weight.sub_(layers[0].weight.mean(dim=(1, 2, 3), keepdim=True)).mul_(4)
+    layers[-1].weight.zero_()
 
 
 class _Stretch(nn.AdaptiveAvgPool2d):
