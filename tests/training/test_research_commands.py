@@ -12,10 +12,13 @@ from seedsight.detection.model_file import read_model, shipped_path
 from seedsight.detection.runtime import open_runtime
 from seedsight.simulation.render.loose import render_loose_seeds
 from seedsight.training.config import TrainingConfig
-from seedsight.training.engine.export import rebuilt, torch_forward
+from seedsight.training.engine.export import build_network, export, rebuilt, torch_forward, write_model
+from seedsight.training.engine.progress import LoopConfig
+from seedsight.training.recipes import recipe_for
 from seedsight.training.research.comparison import compare_networks
-from seedsight.training.research.compressing import quantise_model
+from seedsight.training.research.compressing import quantise, quantise_model
 from seedsight.training.research.explanation import Explainer
+from seedsight.training.research.pruning import prune
 
 SMALL_RESNET = "cbam-resnet45+filters=128+keep=0.15"
 
@@ -135,6 +138,20 @@ def test_int8_is_saved_only_if_it_decides_alike(seeds, tmp_path):
     assert result.after.megabytes < 0.5 * result.before.megabytes
     assert result.after.score > result.before.score - 0.05 > 0.5
     assert read_model(config.out).info.network == "centres+int8"
+
+
+def test_a_model_with_outlines_and_classes_is_explained_pruned_and_quantised(seeds, tmp_path):
+    shipped = read_model(shipped_path("seeds"))
+    info, path = shipped.info.model_copy(update={"classes": ("seed", "weed")}), tmp_path / "two.onnx"
+    network = build_network(recipe_for("outlines"), info, LoopConfig(start_from=shipped))
+    write_model(export(network, info), path)
+    [heat] = Explainer(path).explain(seeds / "0.png")[0].heats
+    assert heat.layer.startswith("merge") and heat.strong_share > 0
+    batch = np.zeros((1, 3, 64, 64), np.float32)
+    scene = render_loose_seeds(np.random.default_rng(0), 96, 24, 4)
+    for smaller in (quantise(read_model(path), [scene]), export(prune(network, info, 0.5), info)):
+        assert len(smaller.content) < 0.4 * len(shipped.content)
+        assert open_runtime(smaller)(batch).shape == open_runtime(read_model(path))(batch).shape
 
 
 def test_a_model_that_0_3_0_pruned_is_rebuilt_with_its_weights_and_trains(seeds, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from seedsight.detection.model_file import read_model, shipped_path
 from seedsight.training.engine.progress import LoopConfig
 from seedsight.training.shipped import ShippedModel, train_shipped
-from seedsight.training.tasks import shipped_seeds, shipped_tray
+from seedsight.training.tasks import outlines, shipped_tray
 from seedsight.trays.inspection import TrayInspector
 
 
@@ -30,11 +30,10 @@ def test_an_interrupted_training_of_the_shipped_weights_carries_on(tmp_path):
     assert not list((tmp_path / "unfinished").iterdir())
 
 
-def test_the_shipped_counting_model_fits_the_scenes_that_its_training_draws(monkeypatch):
-    monkeypatch.setattr(shipped_seeds, "_FEWEST_KEPT", 10)
+def test_the_shipped_counting_model_fits_the_scenes_that_its_training_draws():
     steps = []
     settings = LoopConfig(steps=1, start_from=read_model(shipped_path("seeds")), on_progress=steps.append)
-    model = shipped_seeds.train_shipped_seeds(settings, validation_scenes=3)
+    model = outlines.train_shipped_seeds(settings, validation_scenes=3)
     assert steps[0].loss < 2.5  # random weights give over 5
     assert model.info.outlines
     assert model.info.provenance.validation["ap50"] > 0.5

@@ -3,60 +3,64 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seedsight import Detector, SeedsightError, read_labels, write_picture
+from seedsight import Detector, SeedCounter, SeedsightError, write_picture
 from seedsight.detection.model_file import read_model, shipped_path
 from seedsight.detection.sizing import estimate_seed_px
 from seedsight.labels.scene import Scene
 from seedsight.simulation.render.seeds import hsv, paste, random_look, render_seed
 from seedsight.training.config import TrainingConfig
 from seedsight.training.data.augmentation import RandomCrops
+from seedsight.training.data.outline_crops import PhotoCrops, outlined
 from seedsight.training.engine.export import build_network, torch_forward
 from seedsight.training.engine.loop import gradient_steps
 from seedsight.training.engine.progress import LoopConfig
 from seedsight.training.recipes import recipe_for
 from seedsight.training.tasks.detector import check_export
-from seedsight.training.tasks.seeds import misjudges_sizes
 from seedsight.training.teach import teach
 
 SIDE_PX = 300
 
 
-def two_colours(seed):
+def two_colours(seed, only=None):
     """Up to 25 blue (class 0) and yellow (class 1) seeds."""
     rng = np.random.default_rng(seed)
     looks = [replace(random_look(rng, maize=False), colour=hsv(hue, 0.8, 0.9)) for hue in (0.6, 0.14)]
     looks = [replace(look, crown_colour=look.colour, width_share=0.8) for look in looks]
     canvas = np.full((SIDE_PX, SIDE_PX, 3), 0.1, np.float32)
     places = [60 * np.array(cell) + rng.uniform(24, 36, 2) for cell in np.ndindex(5, 5) if rng.random() < 0.7]
-    class_ids = rng.integers(2, size=len(places))
+    class_ids = rng.integers(2, size=len(places)) if only is None else np.full(len(places), only)
     boxes = [
         paste(canvas, render_seed(rng, looks[c], 40), *xy) for c, xy in zip(class_ids, places, strict=True)
     ]
     return Scene((255 * canvas).astype(np.uint8), np.array(boxes), class_ids)
 
 
-@pytest.fixture
-def data(tmp_path):
-    folder = tmp_path / "photos"
-    for number in range(6):
-        scene = two_colours(number)
+def labelled(folder, scenes):
+    for number, scene in enumerate(scenes):
         write_picture(folder / f"{number}.png", scene.pixels)
         np.savetxt(folder / f"{number}.txt", np.c_[scene.class_ids, scene.boxes / SIDE_PX], "%d %f %f %f %f")
     (folder / "classes.txt").write_text("blue\nyellow\n")
     return folder
 
 
+@pytest.fixture
+def data(tmp_path):
+    return labelled(tmp_path / "photos", map(two_colours, range(6)))
+
+
 def test_a_taught_model_counts_new_classes_and_a_bad_file_is_named(cli, data, tmp_path):
     (data / "5.txt").write_text("0 0.5 oops 0.1 0.1\n")
     (data / "4.png").write_bytes((data / "4.png").read_bytes()[:3000])
-    trained = cli("train", data, "--out", tmp_path / "model.onnx", "--steps", 200)
+    trained = cli("train", data, "--out", tmp_path / "model.onnx", "--steps", 50)
     assert trained.returncode == 1
     assert "5.txt" in trained.stderr
     assert "4.png" in trained.stderr
@@ -65,6 +69,35 @@ def test_a_taught_model_counts_new_classes_and_a_bad_file_is_named(cli, data, tm
     write_picture(tmp_path / "new.png", unseen.pixels)
     counted = cli("count", tmp_path / "new.png", "--model", tmp_path / "model.onnx", "--json")
     assert list(json.loads(counted.stdout)["counts"].values()) == np.bincount(unseen.class_ids).tolist()
+
+
+def test_photos_of_one_class_each_teach_a_model_for_mixed_lots_of_any_size(tmp_path):
+    photos = labelled(tmp_path / "photos", [two_colours(number, only=number % 2) for number in range(6)])
+    model = teach(TrainingConfig(photos, "count", tmp_path / "model.onnx", steps=60))
+    assert model.info.provenance.training_pictures == 6
+    assert not (model.info.colour_votes or model.info.fixed_size or model.info.class_offsets)
+    counter = SeedCounter.load(tmp_path / "model.onnx")
+    for unseen, zoom in ((two_colours(98), 1), (two_colours(99), 4), (two_colours(97, only=1), 0.6)):
+        seeds = counter.count(cv2.resize(np.rot90(unseen.pixels), None, fx=zoom, fy=zoom)).seeds
+        assert np.bincount(seeds.class_ids).tolist() == np.bincount(unseen.class_ids).tolist()
+        assert np.ptp(seeds.outlines, axis=1).mean() == pytest.approx(
+            zoom * unseen.boxes[:, 2:].mean(), rel=0.1
+        )
+
+
+def test_loose_boxes_get_tight_outlines_that_move_with_their_crops():
+    photo = two_colours(0)
+    loose = replace(photo, boxes=photo.boxes * (1, 1, 1.15, 1.15))
+    scene = outlined(loose, Detector.load(shipped_path("seeds")).single_view())
+    assert np.ptp(scene.outlines, axis=1).mean() == pytest.approx(photo.boxes[:, 2:].mean(), rel=0.05)
+    crops, rng = PhotoCrops([loose], 2), np.random.default_rng(0)
+    for crop in (crops.draw(rng) for _ in range(20)):
+        inside = ((crop.boxes[:, :2] > 2) & (crop.boxes[:, :2] < 126)).all(axis=1)
+        x, y = crop.outlines[inside].mean(axis=1).astype(int).T
+        assert crop.seed_mask[y, x].all()
+        yellowness = np.log((crop.pixels[y, x, 0] + 1.0) / (crop.pixels[y, x, 2] + 1.0))
+        blue, yellow = (yellowness[crop.class_ids[inside] == class_id] for class_id in (0, 1))
+        assert not (len(blue) and len(yellow)) or blue.mean() < yellow.mean()
 
 
 def test_an_interrupted_training_resumes_where_it_stopped(data, tmp_path):
@@ -83,6 +116,14 @@ def test_an_interrupted_training_resumes_where_it_stopped(data, tmp_path):
     teach(replace(config, on_progress=seen.append))
     assert [progress.steps for progress in seen] == [8, 9, 10]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "photos"]
+
+
+def test_a_training_begun_with_the_usual_network_of_0_3_0_ends_with_it(data, tmp_path):
+    config, seen = TrainingConfig(data, "count", tmp_path / "model.onnx", steps=4), []
+    with pytest.raises(KeyboardInterrupt):
+        teach(replace(config, network="centres", on_progress=Mock(side_effect=KeyboardInterrupt)))
+    teach(replace(config, on_progress=seen.append))
+    assert (seen[0].steps, read_model(config.out).info.network) == (2, "centres")
 
 
 def test_a_diverged_training_is_not_kept_to_resume_from(data, tmp_path):
@@ -168,16 +209,13 @@ def test_bad_labels_are_named_before_pytorch_loads(tmp_path):
     assert "| torch" not in re.sub(" +", " ", done.stderr)
 
 
-def test_a_network_that_sees_seeds_at_any_scale_keeps_to_its_taught_size(data):
+def test_an_older_model_that_sees_seeds_at_any_scale_keeps_to_its_taught_size():
     def seeds_everywhere(batch):
         maps = np.zeros((1, 6, batch.shape[2] // 4, batch.shape[3] // 4), np.float32)
         maps[:, 0] = -9
         maps[:, 0, ::6, ::6] = 2
         return maps
 
-    sound, labels = Detector.load(shipped_path("teaching")), read_labels(data)
-    info = sound.info.model_copy(update={"seed_px": 36})
-    assert not misjudges_sizes(sound, labels)
-    assert misjudges_sizes(Detector(info, seeds_everywhere), labels)
+    info = read_model(shipped_path("teaching")).info.model_copy(update={"seed_px": 36})
     fixed = Detector(info.model_copy(update={"fixed_size": True}), seeds_everywhere)
     assert estimate_seed_px(fixed, two_colours(0).pixels) == 36

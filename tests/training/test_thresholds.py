@@ -2,25 +2,23 @@ import numpy as np
 import pytest
 
 from seedsight.detection.detections import Detections
-from seedsight.detection.model_file import read_model, shipped_path
 from seedsight.labels.scene import Scene
-from seedsight.training.tasks.detector import choose_decisions
-
-OLIVE, GREEN = (110, 100, 50), (120, 220, 30)
+from seedsight.training.tasks.detector import USUAL_THRESHOLD, counting_threshold
 
 
-@pytest.mark.parametrize(
-    ("colours", "class_ids", "votes"),
-    [
-        pytest.param([OLIVE] * 50 + [GREEN] * 50, [0] * 50 + [1] * 50, True, id="told by colour"),
-        pytest.param([OLIVE] * 100, [0] * 99 + [1], False, id="a rare class of the same colour"),
-        pytest.param([OLIVE] * 100, [0] * 100, False, id="a class that validation lacks"),
-    ],
-)
-def test_the_colour_vote_is_kept_only_where_it_spares_every_class(colours, class_ids, votes):
-    info = read_model(shipped_path("teaching")).info.model_copy(update={"classes": ("a", "b")})
-    picture = np.array([colours], np.uint8).repeat(24, axis=0).repeat(24, axis=1)
-    boxes = np.array([[24 * place + 12, 12, 24, 24] for place in range(len(colours))], float)
-    faultless = Detections(boxes, np.full(len(boxes), 0.9), np.array(class_ids), info.classes)
-    chosen = choose_decisions(info, [faultless], [Scene(picture, boxes, np.array(class_ids))])
-    assert chosen.colour_votes == votes
+def threshold_for(photos, true_scores, false_scores):
+    scores = np.r_[true_scores, false_scores]
+    boxes = np.c_[20 * np.arange(len(scores)), np.full((len(scores), 3), 10)].astype(float)
+    found = Detections(boxes, scores, np.zeros(len(scores), int), ("seed",))
+    scene = Scene(np.zeros((1, 1, 3), np.uint8), boxes[: len(true_scores)], np.zeros(len(true_scores), int))
+    return counting_threshold([found] * photos, [scene] * photos)
+
+
+def test_a_few_false_finds_move_the_threshold_only_if_many_photos_have_them():
+    scores = np.linspace(0.7, 0.9, 300), np.linspace(0.3, 0.6, 8)
+    assert threshold_for(1, *scores) == pytest.approx(USUAL_THRESHOLD, abs=0.04)
+    assert threshold_for(30, *scores) > 0.55
+
+
+def test_one_photo_is_enough_where_the_usual_threshold_finds_nothing():
+    assert threshold_for(1, np.linspace(0.3, 0.35, 300), [0.1]) < 0.3

@@ -11,7 +11,7 @@ from seedsight.media.notebook import Columns
 SIZE_COLUMNS_PX = ("length_px", "breadth_px", "area_px2")
 SIZE_COLUMNS_MM = ("length_mm", "breadth_mm", "area_mm2")
 CHANNELS = ("red", "green", "blue")
-NO_OUTLINES = "this model was taught from boxes and gives no outlines, so the seeds were not measured"
+NO_OUTLINES = "this model gives boxes and no outlines, so the seeds were not measured"
 _TURN = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 _EQUAL_AREA_RINGS = 0.9 * np.sqrt((np.arange(6) + 0.5) / 6)
 """They stop short of the edge, whose pixels are partly background."""

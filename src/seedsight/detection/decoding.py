@@ -87,7 +87,9 @@ def decode_outline_maps(
     seed_ids = values[CLASSES][:-OUTLINE_MAPS].argmax(axis=0)
     is_seed = SEED_PRIOR * sigmoid(values[HEAT]) >= sigmoid(values[OTHER_HEAT])
     class_ids = np.where(is_seed, seed_ids, len(classes) - 1)
-    return Detections(boxes_round(outlines), heat_values[kept].clip(max=1), class_ids, classes, outlines)
+    # A taught model's boxes leave as much room round a seed as its labels did.
+    boxes = np.hstack([boxes_round(outlines)[:, :2], np.exp(values[LOG_SIZE].T.clip(-3, 3)) * size_px])
+    return Detections(boxes, heat_values[kept].clip(max=1), class_ids, classes, outlines)
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

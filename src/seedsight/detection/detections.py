@@ -1,7 +1,7 @@
 """The seeds found in one picture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -54,6 +54,13 @@ class Detections(Tabular):
         boxes = np.add(self.boxes, (*shift_px, 0, 0)) * (*scale, *scale)
         outlines = None if self.outlines is None else (self.outlines + shift_px) * scale
         return Detections(boxes, self.scores, self.class_ids, self.classes, outlines)
+
+    def in_view(self, pixels: np.ndarray) -> "Detections":
+        """Return the seeds whose centres lie in a picture. As in labels, each box goes round what shows."""
+        size = pixels.shape[1::-1]
+        seeds = self[np.flatnonzero(((self.centres >= 0) & (self.centres < size)).all(axis=1))]
+        corners = seeds.xyxy.reshape(-1, 2, 2).clip(0, size)
+        return replace(seeds, boxes=np.hstack([corners.mean(axis=1), corners[:, 1] - corners[:, 0]]))
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -128,7 +135,9 @@ class Detections(Tabular):
     def _mark(self, picture: np.ndarray, scale: float, style: drawing.Style) -> None:
         share = 0.28
         if self.outlines is not None:
-            drawing.draw_outlines(picture, self.outlines * scale - 0.5, style.colour, 1)
+            drawing.draw_outlines(
+                picture, self.outlines * scale - 0.5, style.colour, max(1, picture.shape[1] // 700)
+            )
             share = 0.12
         drawing.draw_markers(picture, self.centres * scale, (share * self.sizes_px * scale).clip(3), style)
 

@@ -1,5 +1,6 @@
 """Finding seeds of a known size in a picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -88,16 +89,17 @@ class Detector:
         picture, scale = self._resized(pixels_of(pixels), seed_px, white)
         if margin_px := self.info.preprocessing.margin_px:
             picture = cv2.copyMakeBorder(picture, *[margin_px] * 4, cv2.BORDER_CONSTANT)
-        found = self._run_in_tiles(picture, lowest_useful_score(self.info, threshold))
+        found, _ = self._run_in_tiles(picture, lowest_useful_score(self.info, threshold))
         if self.info.outlines:
             found = replace(found[found.class_ids < len(self.info.classes)], classes=self.info.classes)
+            found = found.in_view(picture)
         return postprocess(self.info, picture, found, threshold).moved((-margin_px, -margin_px), scale)
 
     def scan(self, pixels: np.ndarray, seed_px: float, threshold: float) -> Scan:
         """Return all that a model with outlines sees when it looks for seeds of this size."""
         picture, scale = self._resized(pixels, seed_px)
-        cover = np.zeros([-(-side // STRIDE_PX) for side in picture.shape[:2]], np.float32)
-        return Scan(self._run_in_tiles(picture, threshold, cover), cover, STRIDE_PX).scaled(scale)
+        things, [cover] = self._run_in_tiles(picture, threshold, [COVER])
+        return Scan(things, sigmoid(cover), STRIDE_PX).scaled(scale)
 
     def _resized(
         self, pixels: np.ndarray, seed_px: float, white: int | None = None
@@ -105,7 +107,8 @@ class Detector:
         """The picture at the network's scale, and the scale that leads back."""
         if not MIN_SEED_PX <= seed_px < np.inf:
             raise InputError(f"seeds must be at least {MIN_SEED_PX} px across, not {seed_px:g}")
-        picture = self.info.preprocessing.resize(pixels, self.info.preprocessing.size_px / seed_px, white)
+        scale = self.info.preprocessing.size_px / seed_px
+        picture = self.info.preprocessing.resize(pixels, scale, white, keep_colour=self.info.colour_votes)
         return picture, (pixels.shape[1] / picture.shape[1], pixels.shape[0] / picture.shape[0])
 
     def _run(self, picture: np.ndarray, threshold: float) -> tuple[Detections, np.ndarray]:
@@ -123,34 +126,34 @@ class Detector:
             return decode_outline_maps(output, info.preprocessing.size_px, threshold, classes), output
         if info.output == "boxes":
             return Detections(*decode_boxes(output, threshold), info.classes), output
-        maps = output[: 5 + len(info.classes)]  # an outline network that was taught from boxes has more
-        return Detections(*decode_centres(maps, info.preprocessing.size_px, threshold), info.classes), output
+        return Detections(
+            *decode_centres(output, info.preprocessing.size_px, threshold), info.classes
+        ), output
 
     def _run_in_tiles(
-        self, picture: np.ndarray, threshold: float, cover: np.ndarray | None = None
-    ) -> Detections:
-        """Each tile sees a margin round its own square, and keeps the seeds centred in that square.
+        self, picture: np.ndarray, threshold: float, kept_maps: Sequence[int] = ()
+    ) -> tuple[Detections, list[np.ndarray]]:
+        """The finds, and these of the network's maps, each for the whole picture.
 
-        A `cover` map is filled in, if one is given.
+        Each tile sees a margin round its own square, and keeps the seeds centred in that square.
         """
         height, width = picture.shape[:2]
+        rows, columns = -(-height // STRIDE_PX), -(-width // STRIDE_PX)
         if height * width <= (TILE_PX + 2 * TILE_MARGIN_PX) ** 2:
-            found, maps = self._run(picture, threshold)
-            if cover is not None:
-                cover[:] = sigmoid(maps[COVER, : len(cover), : cover.shape[1]])
-            return found
+            found, output = self._run(picture, threshold)
+            return found, [output[channel, :rows, :columns] for channel in kept_maps]
         last_tile = (np.array([width, height]) - 1) // TILE_PX
-        parts = []
+        parts, maps = [], [np.empty((rows, columns), np.float32) for _ in kept_maps]
         for row, column in np.ndindex(*last_tile[::-1] + 1):
             tile = np.array([column, row])
             left, top = np.maximum(tile * TILE_PX - TILE_MARGIN_PX, 0)
             right, bottom = (tile + 1) * TILE_PX + TILE_MARGIN_PX
-            found, maps = self._run(picture[top:bottom, left:right], threshold)
+            found, output = self._run(picture[top:bottom, left:right], threshold)
             found = found.moved((left, top))
             parts.append(found[((found.centres // TILE_PX).clip(0, last_tile) == tile).all(axis=1)])
-            if cover is not None:
-                x, y = tile * TILE_PX // STRIDE_PX
-                own = cover[y : bottom // STRIDE_PX, x : right // STRIDE_PX]  # the next tiles redo its margin
-                seen = maps[COVER, y - top // STRIDE_PX :, x - left // STRIDE_PX :]
-                own[:] = sigmoid(seen[: len(own), : own.shape[1]])
-        return Detections.joined(parts)
+            x, y = tile * TILE_PX // STRIDE_PX
+            for whole, channel in zip(maps, kept_maps, strict=True):
+                own = whole[y : bottom // STRIDE_PX, x : right // STRIDE_PX]  # the next tiles redo its margin
+                seen = output[channel, y - top // STRIDE_PX :, x - left // STRIDE_PX :]
+                own[:] = seen[: len(own), : own.shape[1]]
+        return Detections.joined(parts), maps

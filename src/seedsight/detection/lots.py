@@ -20,7 +20,7 @@ FAINTEST = 0.12
 CLEAR = 0.6
 _WHOLE_PX, _WINDOW_PX, _WINDOWS = 400, 128, 4
 """A scale is tried on the whole photo if that fits the area of this square, and else on windows."""
-_OVAL_IN_ITS_BOX = 0.87
+OVAL_IN_ITS_BOX = 0.87
 """Users state the size of a seed's box, and here a size is the square root of its area."""
 _SCALE_STEP = 2.8
 _SMALLER_WINS_BY = 0.1
@@ -55,7 +55,7 @@ class Findings:
 def find_lots(detector: Detector, pixels: np.ndarray, seed_px: float | None, faintest: float) -> Findings:
     """Search an RGB uint8 photo. With `seed_px`, only seeds of about that size are looked for."""
     photo = Pyramid(detector, pixels, faintest)
-    main_px = max(seed_px * _OVAL_IN_ITS_BOX, min(seed_px, MIN_SEED_PX)) if seed_px else photo.main_size_px()
+    main_px = max(seed_px * OVAL_IN_ITS_BOX, min(seed_px, MIN_SEED_PX)) if seed_px else photo.main_size_px()
     main = photo.scan(main_px)
     things, scale_px = main.things, main_px * _SCALE_STEP
     while scale_px < 0.8 * min(pixels.shape[:2]):
@@ -67,18 +67,17 @@ def find_lots(detector: Detector, pixels: np.ndarray, seed_px: float | None, fai
             things = _merged(photo.scan(small_px).things, things, np.sqrt(small_px * main_px))
         lots_px += _other_lots_px(things, main_px)
 
-    inside = ((things.centres >= 0) & (things.centres < pixels.shape[1::-1])).all(axis=1)
+    unmarked = _unmarked(main, things[things.scores >= detector.info.threshold])
+    things = things.in_view(pixels)
     gaps = np.abs(np.log(_sizes_px(things)[:, None] / lots_px)).min(axis=1)
     in_a_lot = _is_seed(things) & (gaps < np.log(_SAME_LOT))
     sure = things.scores >= detector.info.threshold
-    corners = things.xyxy.reshape(-1, 2, 2).clip(0, pixels.shape[1::-1])  # as labels do, box what shows
-    things = replace(things, boxes=np.hstack([corners.mean(axis=1), corners[:, 1] - corners[:, 0]]))
     others = replace(things, class_ids=_is_seed(things).astype(int), classes=(NOT_A_SEED, ODD_SIZE))
     return Findings(
-        replace(things[inside & in_a_lot], classes=things.classes[:-1]),
+        replace(things[in_a_lot], classes=things.classes[:-1]),
         detector.info.threshold,
-        others[inside & ~in_a_lot & sure],
-        float(_unmarked(main, things[sure]).sum() * (main.cell_px / main_px) ** 2),
+        others[~in_a_lot & sure],
+        float(unmarked.sum() * (main.cell_px / main_px) ** 2),
     )
 
 

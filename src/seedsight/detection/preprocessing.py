@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from seedsight.media.depth import as_rgb, check_pixels, to_8bit
+from seedsight.media.depth import as_grey, as_rgb, check_pixels, to_8bit
 
 
 class Preprocessing(BaseModel):
@@ -28,13 +28,20 @@ class Preprocessing(BaseModel):
     def channels(self) -> int:
         return 1 if self.grey else 3
 
-    def resize(self, pixels: np.ndarray, scale: float, white: int | None = None) -> np.ndarray:
-        """An 8-bit picture at this scale. Each side is rounded, so take the exact scale from its shape."""
+    def resize(
+        self, pixels: np.ndarray, scale: float, white: int | None = None, *, keep_colour: bool = True
+    ) -> np.ndarray:
+        """An 8-bit picture at this scale. Each side is rounded, so take the exact scale from its shape.
+
+        Without `keep_colour`, only what `to_input` needs is kept.
+        """
         check_pixels(pixels)
         height, width = pixels.shape[:2]
         size = max(1, round(width * scale)), max(1, round(height * scale))
         pixels = to_8bit(pixels, white)
         if not self.antialias:
+            if self.grey and not keep_colour:  # one channel is quicker to resize
+                pixels = as_grey(pixels)
             return cv2.resize(pixels, size)
         # Halving by area is far faster than one area step by an uneven factor.
         while min(pixels.shape[1] / size[0], pixels.shape[0] / size[1]) > 1.45:
@@ -54,10 +61,9 @@ class Preprocessing(BaseModel):
         return batch
 
     def _channels(self, picture: np.ndarray) -> list[np.ndarray]:
-        if picture.ndim == 2:
-            return [picture] * self.channels
-        rgb = as_rgb(picture)
-        return [cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)] if self.grey else list(cv2.split(rgb))
+        if self.grey or picture.ndim == 2:
+            return [as_grey(picture)] * self.channels
+        return list(cv2.split(as_rgb(picture)))
 
 
 @cache

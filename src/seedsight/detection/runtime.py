@@ -54,7 +54,7 @@ def open_and_try(model: ModelFile, runtime: str | None = None, threads: int | No
         fields = output.shape[2 if info.output == "boxes" else 1]
     except Exception as error:  # the runtimes' errors share no base class
         raise InputError(f"{model.name}: damaged, it does not run") from error
-    expected = len(info.classes) + (0 if whole else 5) + OUTLINE_MAPS * info.network.startswith("outlines")
+    expected = len(info.classes) + (0 if whole else 5) + OUTLINE_MAPS * info.outlines
     if fields != expected or not np.isfinite(output).all():
         raise InputError(f"{model.name}: damaged, its output does not match its description")
     return forward

@@ -38,6 +38,12 @@ def as_rgb(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
 
 
+def as_grey(pixels: np.ndarray) -> np.ndarray:
+    """One channel from a mono, RGB or RGBA array."""
+    check_pixels(pixels)
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(as_rgb(pixels), cv2.COLOR_RGB2GRAY)
+
+
 def without_alpha(pixels: np.ndarray) -> np.ndarray:
     """Paint the transparent parts of grey or RGB pixels with the background, and drop the alpha channel.
 

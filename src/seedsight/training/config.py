@@ -4,9 +4,11 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zipfile import BadZipFile, ZipFile
 
 from seedsight.detection.model_file import MAX_SEEDS_A_CELL, Job, ModelFile, is_shipped, read_model
 from seedsight.errors import InputError
@@ -73,7 +75,7 @@ class TrainingConfig:
 
     @property
     def second_checkpoint_path(self) -> Path:
-        """For the half of a tray's training that follows validation."""
+        """For the half of a training that follows validation."""
         return self.checkpoint_path.with_suffix(".2.npz")
 
     def report_problems(self, problems: Iterable[str]) -> None:
@@ -91,12 +93,16 @@ class TrainingConfig:
             raise InputError("none of the training photos can be used, or none of the validation photos")
         return loaded.scenes
 
-    def starting_model(self, shipped: Path) -> ModelFile | None:
-        """The model that was named, or else the shipped one if it is the network that is wanted."""
-        if self.from_scratch:
-            return None
-        model = read_model(self.start_from or shipped)
-        return model if self.start_from or self.network in (None, model.info.network) else None
+    def starting_model(self, shipped: Path | None) -> ModelFile | None:
+        """The model that was named, or else the shipped one for this network, if there is one."""
+        path = None if self.from_scratch else self.start_from or shipped
+        return read_model(path) if path else None
+
+    def was_begun_without(self, layer: str) -> bool:
+        """Whether there is an unfinished training, and its network has no layer of this name."""
+        with suppress(OSError, BadZipFile), ZipFile(self.checkpoint_path) as unfinished:
+            return not any(layer in name for name in unfinished.namelist())
+        return False
 
     def settings(self, start: ModelFile | None, identity: object, finishing_s: float) -> LoopConfig:
         """The loop's share of the time left. `identity` tells this data and network from any other."""

@@ -30,6 +30,7 @@ RECIPES = {
         _centres(32, 48, 80),
         "centres",
         Preprocessing(size_px=20, margin_px=8),
+        RandomCrops(quarter_turns=True, wrong_size_share=0.06),
         batch_size=6,
         batches_at_once=2,
     ),
@@ -39,7 +40,7 @@ RECIPES = {
         ),
         "centres",
         Preprocessing(size_px=20, multiple_px=32),
-        batch_size=6,
+        batch_size=10,
         batches_at_once=2,
     ),
     "centres-belt": Recipe(

@@ -23,7 +23,7 @@ from seedsight.training.engine.progress import LoopConfig, Progress
 from seedsight.training.recipes import recipe_for
 from seedsight.training.tasks.detector import train_detector
 from seedsight.training.tasks.grid import train_grid_network
-from seedsight.training.tasks.shipped_seeds import train_shipped_seeds
+from seedsight.training.tasks.outlines import train_shipped_seeds
 from seedsight.training.tasks.shipped_tray import TRAY_STEPS, train_shipped_tray
 
 VALIDATION_SCENES = 200

@@ -1,7 +1,8 @@
 """Random crops of labelled scenes, changed as another camera or lamp might change them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from seedsight.labels.scene import Scene
 
 MIN_SHOWN_SHARE = 0.5
+_MOST_STRETCH = 1.4
+_AnyScene = TypeVar("_AnyScene", bound=Scene)
 _SEED_MASK = (5 * (1.12 - np.hypot(*np.mgrid[-1:1:24j, -1:1:24j]))).clip(0, 1).astype(np.float32)
 
 
@@ -29,15 +32,21 @@ class RandomCrops:
     quarter_turns: bool = False
     on_seed_share: float = 0.3
     """The share of crops placed on a seed, which matters where seeds are sparse."""
+    wrong_size_share: float = 0
+    """The share of crops whose seeds are far too large or small, and so must not be found."""
 
     def __call__(self, rng: np.random.Generator, scenes: Sequence[Scene]) -> Scene:
-        crop = self.cut(rng, scenes[int(rng.integers(len(scenes)))])
+        scene = scenes[int(rng.integers(len(scenes)))]
+        if self.wrong_size_share and rng.random() < self.wrong_size_share:
+            zoom = rng.uniform(2.2, 6) ** rng.choice([-1, 1])
+            scene = Scene(self.cut(rng, scene, zoom).pixels, scene.boxes[:0], scene.class_ids[:0])
+        crop = self.cut(rng, scene)
         if rng.random() < self.one_class_share:
             crop = favour_one_class(rng, crop)
         return Scene(self.relight(rng, crop.pixels), crop.boxes, crop.class_ids)
 
-    def cut(self, rng: np.random.Generator, scene: Scene) -> Scene:
-        zoom = rng.lognormal(0, self.zoom_spread) * rng.lognormal(0, self.stretch_spread, 2)
+    def cut(self, rng: np.random.Generator, scene: Scene, usual_zoom: float = 1) -> Scene:
+        zoom = usual_zoom * rng.lognormal(0, self.zoom_spread) * rng.lognormal(0, self.stretch_spread, 2)
         linear = np.diag(zoom * rng.choice([-1, 1], 2))
         if self.quarter_turns and rng.random() < 0.5:
             linear = linear[::-1]
@@ -77,26 +86,33 @@ def warp_square(
     return pixels, scene.boxes[:, :2] @ linear.T + shift
 
 
-def favour_one_class(rng: np.random.Generator, crop: Scene) -> Scene:
+def favour_one_class(rng: np.random.Generator, crop: _AnyScene) -> _AnyScene:
     """Cover most seeds of the other classes with copies of one class's seeds.
 
     Taught only on evenly mixed lots, a network judges a seed against its neighbours,
-    and then finds both classes in a lot that holds one.
+    and then finds both classes in a lot that holds one. No copy is stretched much, as shape may tell classes.
     """
     corners = (
         np.hstack([crop.boxes[:, :2] + sign * crop.boxes[:, 2:] / 2 for sign in (-1, 1)]).round().astype(int)
     )
-    usable = (corners[:, 2:] > corners[:, :2]).all(axis=1)
+    shown = corners.clip(0, len(crop.pixels))
+    usable = (shown[:, 2:] > shown[:, :2]).all(axis=1) & (crop.class_ids >= 0)
     whole = usable & ((corners > 0) & (corners < len(crop.pixels))).all(axis=1)
     if not whole.any():
         return crop
     favoured = rng.choice(crop.class_ids[whole])
     donors = corners[whole & (crop.class_ids == favoured)]
     swapped = usable & (crop.class_ids != favoured) & (rng.random(len(corners)) < rng.uniform(0.7, 1.3))
+    sides = corners[:, 2:] - corners[:, :2]
+    stretches = np.abs(np.log(sides[:, None].clip(1) / (donors[:, 2:] - donors[:, :2]))).max(axis=2)
+    swapped &= stretches.min(axis=1) < np.log(_MOST_STRETCH)
     pixels = crop.pixels.copy()
-    for left, top, right, bottom in corners[swapped]:
-        x0, y0, x1, y1 = donors[rng.integers(len(donors))]
-        size = right - left, bottom - top
-        copy, mask = cv2.resize(crop.pixels[y0:y1, x0:x1], size), cv2.resize(_SEED_MASK, size)
+    for at in np.flatnonzero(swapped):
+        x0, y0, x1, y1 = donors[stretches[at].argmin()]
+        (left, top, right, bottom), (x, y) = shown[at], shown[at, :2] - corners[at, :2]
+        copy, mask = (
+            cv2.resize(layer, sides[at])[y : y + bottom - top, x : x + right - left]
+            for layer in (crop.pixels[y0:y1, x0:x1], _SEED_MASK)
+        )
         pixels[top:bottom, left:right] = cv2.blendLinear(copy, pixels[top:bottom, left:right], mask, 1 - mask)
-    return Scene(pixels, crop.boxes, np.where(swapped, favoured, crop.class_ids))
+    return replace(crop, pixels=pixels, class_ids=np.where(swapped, favoured, crop.class_ids))

@@ -14,7 +14,7 @@ from seedsight.training.data.tray_augmentation import random_turn, recolour, ref
 from seedsight.trays.views import level_cells
 
 _BURIED_SHARE = 0.35
-_ON_EDGE_SHARE = 0.25
+_ON_EDGE_SHARE = 0.15
 """The share of the moved seeds that are squeezed, as a flat seed looks when it stands on its edge."""
 
 

@@ -16,9 +16,9 @@ from seedsight.trays.views import SOIL_LEVEL
 _USES = 5
 """How often a rendered scene is learnt from. Rendering one takes as long as learning from it."""
 _FEWEST_KEPT, _MOST_KEPT = 60, 1500
-_ON_RENDERED_SHARE = 0.3
+_ON_RENDERED_SHARE = 0.1
 """The share of the labelled patches whose seeds are all moved onto a rendered medium."""
-_MOVED_SEEDS = 0.2
+_MOVED_SEEDS = 0.4
 """The mean number of seeds that are added to a labelled cell. A few trays show too few doubles."""
 
 

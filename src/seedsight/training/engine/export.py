@@ -106,8 +106,8 @@ def load_weights(network: nn.Module, model: ModelFile, info: ModelInfo) -> None:
             continue
         if saved[name].shape == tensor.shape:
             tensor.copy_(saved[name])
-        elif info.output == "centres":  # other classes, but the same way to find a seed
-            tensor[:5] = saved[name][:5]
+        elif info.output == "centres" and name.rpartition(".")[0].endswith("head"):
+            tensor[:5] = saved[name][:5]  # other classes, but the same way to find a seed
 
 
 def torch_forward(network: nn.Module) -> Forward:

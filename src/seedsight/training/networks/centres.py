@@ -28,6 +28,10 @@ def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
     )
 
 
+def picture_mean(maps: Tensor) -> Tensor:
+    return functional.adaptive_avg_pool2d(maps, 1)
+
+
 class CentreNetwork(nn.Module):
     class_weight = 0.7
 

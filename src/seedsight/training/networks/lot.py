@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from seedsight.detection.decoding import HEAT
 from seedsight.detection.model_file import ModelFile, with_info
-from seedsight.training.networks.centres import CentreNetwork, convolution
+from seedsight.training.networks.centres import CentreNetwork, convolution, picture_mean
 
 TRAY_WIDTHS = (24, 48, 64)
 _TRAITS, _FAR_WIDTH = 40, 80
@@ -49,8 +49,8 @@ class LotNetwork(CentreNetwork):
         first = self.head(fine)
         traits = self.traits(middle) + self.fine_traits(fine)
         found = functional.max_pool2d(first[:, HEAT : HEAT + 1].detach(), 2).sigmoid() ** 3
-        lot = _mean(found * traits) / (_mean(found) + _LEAST_COVER)
-        setting = self.lot(torch.cat([lot, _mean(traits)], dim=1)) + self.far(coarse)
+        lot = picture_mean(found * traits) / (picture_mean(found) + _LEAST_COVER)
+        setting = self.lot(torch.cat([lot, picture_mean(traits)], dim=1)) + self.far(coarse)
         setting = functional.interpolate(setting, scale_factor=4.0)
         compared = self.compare(torch.cat([traits, (traits - lot).abs(), setting], dim=1))
         second = self.second(fine + functional.interpolate(compared, scale_factor=2.0))
@@ -71,7 +71,3 @@ def first_look(model: ModelFile) -> ModelFile:
         graph.initializer.remove(unused)
     info = model.info.model_copy(update={"network": "centres-tray"})
     return ModelFile(model.name, info, with_info(whole.SerializeToString(), info))
-
-
-def _mean(maps: Tensor) -> Tensor:
-    return functional.adaptive_avg_pool2d(maps, 1)

@@ -20,7 +20,7 @@ from seedsight.operation.evaluating import evaluate, read_job_labels
 from seedsight.settings import read_json
 from seedsight.training.config import TrainingConfig, identity_of
 from seedsight.training.engine.checkpoint import Checkpoint
-from seedsight.training.engine.export import export, rebuilt, write_model
+from seedsight.training.engine.export import export, rebuilt, with_changes, write_model
 from seedsight.training.engine.loop import training_device
 from seedsight.training.engine.progress import Progress
 from seedsight.training.recipes import recipe_for
@@ -164,14 +164,15 @@ def _complete(run: NetworkRun, config: TrainingConfig, scored: LabelSet, points:
         save()
         own = replace(config, out=path, network=run.network, seed=run.seed, from_scratch=True)
         teach(replace(own, on_progress=on_progress, on_network=in_training.append).from_now())
-    info = (model := read_model(path)).info
+    # A half-taught network misjudges sizes, which would hide how well it finds seeds.
+    write_model(model := with_changes(read_model(path), fixed_size=True), path)
+    info = model.info
     run.steps, run.training_s = info.provenance.steps, info.provenance.training_s
     for step in sorted(set(run.snapshot_steps) - set(run.scores)):
         network, snapshot = rebuilt(model), snapshot_at(step)
         snapshot.restore(network, [])
         exported = snapshot.path.with_suffix(".onnx")
-        # A half-taught network misjudges sizes, which would hide how well it finds seeds.
-        write_model(export(network, info.model_copy(update={"fixed_size": True})), exported)
+        write_model(export(network, info), exported)
         run.scores[step] = evaluate(validation, exported, runtime="onnxruntime").score
         save()
         exported.unlink()

@@ -140,7 +140,7 @@ def _after_last_hidden_layer(graph: onnx.GraphProto) -> list[str]:
         hidden = not feeding_a_layer.isdisjoint(node.output)
         if hidden or node.op_type in ("Conv", "Gemm"):
             feeding_a_layer.update(node.input)
-        if not hidden:
+        if not hidden or "head" in node.name:
             last.append(node.name)
     return last
 

@@ -100,7 +100,8 @@ class ForwardPass:
         if self.info.output == "centres":
             rows, columns = np.indices(self.output.shape[1:]).reshape(2, -1)
             places = (np.column_stack([columns, rows]) + 0.5) * STRIDE_PX
-            scores, shares = self.output[HEAT].flatten().sigmoid(), self.output[CLASSES].flatten(1).softmax(0)
+            logits = self.output[CLASSES][: len(self.info.classes)]
+            scores, shares = self.output[HEAT].flatten().sigmoid(), logits.flatten(1).softmax(0)
         else:
             places, scores = self.output[:, :2].detach().numpy(), self.output[:, 4]
             shares = (self.output[:, 5:] / self.output[:, 5:].sum(1, keepdim=True).clamp(min=1e-9)).T

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor, nn
 
-from seedsight.detection.decoding import postprocess
 from seedsight.detection.detections import Detections
 from seedsight.detection.detector import Detector
 from seedsight.detection.model_file import ModelFile, ModelInfo
@@ -22,8 +21,9 @@ from seedsight.training.recipes import recipe_for
 LOW_THRESHOLD = 0.05
 """Validation keeps weak detections, so that every threshold above this can be tried."""
 CHECKED_PICTURES = 4
-USUAL_THRESHOLD = 0.45
-TOLD_BY_COLOUR = 0.98
+USUAL_THRESHOLD = 0.43
+_CHANCE_ERROR = 0.015
+"""A count that is off by less than this share is so by luck."""
 
 
 def train_detector(
@@ -59,15 +59,12 @@ def finish_detector(
     network: nn.Module, validation: Sequence[Scene], info: ModelInfo
 ) -> tuple[ModelFile, dict[str, float]]:
     """Export a network with the threshold that suits the validation scenes, and score it on them."""
-    info = info.model_copy(update={"colour_votes": False, "class_offsets": ()})
     model, exported = export_detector(network, validation, info)
     found = detect_scenes(exported, validation)
-    info = choose_decisions(info, found, validation)
-    scores = score_detections(
-        postprocessed(info, found, validation), validation, info.classes, info.threshold
-    )
+    threshold = counting_threshold(found, validation)
+    scores = score_detections(found, validation, info.classes, threshold)
     figures = {name: getattr(scores, name) for name in ("ap50", "precision", "recall", "f1", "count_error")}
-    return with_changes(model, **dict(info)), figures
+    return with_changes(model, threshold=threshold), figures
 
 
 def export_detector(
@@ -97,43 +94,15 @@ def check_export(trained: Detector, exported: Detector, scenes: Sequence[Scene])
         )
 
 
-def choose_decisions(info: ModelInfo, found: list[Detections], scenes: Sequence[Scene]) -> ModelInfo:
-    """Set the threshold, the class offsets and the colour vote, from detections made without them."""
-    if info.job == "count" and len(info.classes) > 1:
-        voting = info.model_copy(update={"colour_votes": True})
-        voted = postprocessed(voting, found, scenes)
-        # The vote saves the odd photo in strange light, which a few validation photos seldom include.
-        # So it need not help here, only spare every class, which it does not if they differ in shape.
-        if (_shares_right(voted, scenes) >= _shares_right(found, scenes).clip(0.5, TOLD_BY_COLOUR)).all():
-            info, found = voting, voted
-    best_f1 = score_detections(found, scenes, info.classes, USUAL_THRESHOLD).best_threshold
-    by_class = np.array(
-        [_best_count(found, scenes, class_id, best_f1) for class_id in range(len(info.classes))]
-    )
-    log_odds = np.log(by_class / (1 - by_class))
-    offsets = tuple((log_odds.mean() - log_odds).round(3).tolist()) if len(by_class) > 1 else ()
-    threshold = round(float(1 / (1 + np.exp(-log_odds.mean()))), 3)
-    return info.model_copy(update={"threshold": threshold, "class_offsets": offsets})
-
-
-def postprocessed(info: ModelInfo, found: list[Detections], scenes: Sequence[Scene]) -> list[Detections]:
-    return [postprocess(info, scene.pixels, seeds, 0) for seeds, scene in zip(found, scenes, strict=True)]
-
-
-def _shares_right(found: list[Detections], scenes: Sequence[Scene]) -> np.ndarray:
-    """For each class, the share of its found seeds that are given that class."""
-    table = score_detections(found, scenes, found[0].classes, USUAL_THRESHOLD).table[:-1, :-1]
-    return table.diagonal() / table.sum(axis=1).clip(1)
-
-
-def _best_count(found: list[Detections], scenes: Sequence[Scene], class_id: int, best_f1: float) -> float:
-    """The threshold that counts a class best, kept near the best F1 so that errors do not merely cancel."""
+def counting_threshold(found: list[Detections], scenes: Sequence[Scene]) -> float:
+    """The threshold that counts best, kept near the best F1 so that errors do not merely cancel."""
+    best_f1 = score_detections(found, scenes, found[0].classes, USUAL_THRESHOLD).best_threshold
     tried = np.linspace(0.15, 0.8, 66)
     errors = np.zeros(len(tried))
     for seeds, scene in zip(found, scenes, strict=True):
-        counts = (seeds.scores[seeds.class_ids == class_id] >= tried[:, None]).sum(axis=1)
-        errors += np.abs(counts - np.sum(scene.class_ids == class_id))
+        errors += np.abs((seeds.scores >= tried[:, None]).sum(axis=1) - len(scene.boxes))
     smooth = np.convolve(np.pad(errors, 4, mode="edge"), np.ones(9) / 9, mode="valid")
-    # Where a few photos cannot tell thresholds apart, the usual one is the safest.
-    cost = (smooth + 1) * (1 + 2 * (tried - best_f1) ** 2 + 2 * (tried - USUAL_THRESHOLD) ** 2)
-    return float(tried[cost.argmin()])
+    # One photo's errors are mostly its own, so it takes several to lead away from the usual threshold.
+    distrust = 2 * (tried - best_f1) ** 2 + 100 / len(scenes) * (tried - USUAL_THRESHOLD) ** 2
+    cost = (smooth + 1 + _CHANCE_ERROR * sum(len(scene.boxes) for scene in scenes)) * (1 + distrust)
+    return round(float(tried[cost.argmin()]), 2)

@@ -29,8 +29,6 @@ from seedsight.trays.seed_counts import PAIR, find_candidates
 
 _UNSURE_BAND = (0.2, 0.5)
 """It lies low because a needless reseed costs more than a missed one."""
-_EXTRA_SEED_THRESHOLD = 0.75
-"""For seeds beyond a cell's target, which patches hold far more often than real trays do."""
 _PAIR_CELLS = 11 / SCENE_CELL_PX
 """Two seeds whose centres are closer than this cannot have a peak each, so are learnt as one pair."""
 _LABELLED_SHARE = 0.6
@@ -74,10 +72,10 @@ def fit_seed_counter(
 
 
 def finish_seed_counter(
-    network: nn.Module, validation: Sequence[Scene], info: ModelInfo
+    network: nn.Module, validation: Sequence[Scene], info: ModelInfo, extra_seed_threshold: float = 0.5
 ) -> tuple[ModelFile, dict[str, float]]:
     """Export the network, and score it on these TrayScenes. Chances need no tuned threshold."""
-    info = info.model_copy(update={"threshold": _EXTRA_SEED_THRESHOLD, "doubt": _UNSURE_BAND})
+    info = info.model_copy(update={"threshold": extra_seed_threshold, "doubt": _UNSURE_BAND})
     model, detector = export_detector(network, validation[:1], info)
     trays = cast(Sequence[TrayScene], validation)
     found = [find_candidates(detector, tray.pixels, tray.cell_px) for tray in trays]

@@ -1,32 +1,31 @@
 """What `train` does for counting and sorting: a detector of seeds and their classes."""
 
-from pathlib import Path
-
 import numpy as np
 
 from seedsight.detection.detections import box_sizes_px
-from seedsight.detection.detector import Detector
+from seedsight.detection.lots import OVAL_IN_ITS_BOX
 from seedsight.detection.model_file import ModelFile, ModelInfo, Provenance, shipped_path
-from seedsight.detection.runtime import open_runtime
-from seedsight.detection.sizing import estimate_seed_px
 from seedsight.errors import InputError
-from seedsight.labels.labelled import LabelSet
-from seedsight.media.batch import results_and_problems
-from seedsight.media.depth import as_rgb, to_8bit
-from seedsight.media.photos import read_photo
 from seedsight.training.config import TrainingConfig, identity_of
-from seedsight.training.data.scenes import SEEDS_FOR_OWN_SIZE, scenes_at_own_size
-from seedsight.training.engine.export import with_changes
+from seedsight.training.data.scenes import scenes_at_own_size
+from seedsight.training.engine.export import build_network
+from seedsight.training.networks.recipe import NetworkName
 from seedsight.training.recipes import recipe_for
-from seedsight.training.tasks.detector import train_detector
+from seedsight.training.tasks.detector import finish_detector, fit_detector
+from seedsight.training.tasks.outlines import fit_outlines
+from seedsight.training.tasks.stages import TeachingTask, train_in_stages
 
-DEFAULT_NETWORKS = {"count": "centres", "sort": "centres-belt"}
-SIZED_PHOTOS = 16
+_STARTS = {
+    "outlines": shipped_path("seeds"),
+    "centres": shipped_path("teaching"),
+    "centres-belt": shipped_path("belt"),
+}
 
 
 def teach_seeds(config: TrainingConfig) -> ModelFile:
-    start = config.starting_model(shipped_path("belt" if config.job == "sort" else "teaching"))
-    network = config.network or (start.info.network if start else DEFAULT_NETWORKS[config.job])
+    wanted = config.network or _usual_network(config)
+    start = config.starting_model(_STARTS.get(wanted))
+    network = config.network or (start.info.network if start else wanted)
     recipe = recipe_for(network)
     if recipe.output == "classes":
         raise InputError(f"{network} judges whole tray cells, so it needs --job tray")
@@ -36,9 +35,11 @@ def teach_seeds(config: TrainingConfig) -> ModelFile:
     seed_px = float(np.median(np.concatenate([box_sizes_px(photo.boxes) for photo in training.photos])))
     config.on_note(f"seeds are about {seed_px:.0f} px across; classes: {', '.join(training.classes)}")
 
+    outlines = NetworkName.parse(network).base == "outlines"
+    box_px = recipe.preprocessing.size_px / (OVAL_IN_ITS_BOX if outlines else 1)
+    scaling = recipe.preprocessing.model_copy(update={"size_px": box_px})
     training_scenes, validation_scenes = (
-        config.reported(scenes_at_own_size(labels, seed_px, recipe.preprocessing))
-        for labels in (training, validation)
+        config.reported(scenes_at_own_size(labels, seed_px, scaling)) for labels in (training, validation)
     )
     info = ModelInfo(
         job=config.job,
@@ -47,31 +48,19 @@ def teach_seeds(config: TrainingConfig) -> ModelFile:
         classes=training.classes,
         preprocessing=recipe.preprocessing,
         seed_px=seed_px,
+        outlines=outlines,
         mirrored=config.job == "count" and recipe.output == "centres",
         provenance=Provenance(data=config.data.resolve().name),
     )
+    fit = fit_outlines if outlines else fit_detector
+    task = TeachingTask(info, recipe, training_scenes, validation_scenes, fit, finish_detector)
     megapixels = sum(scene.pixels.size for scene in validation_scenes) / 3e6
-    settings = config.settings(start, (network, identity_of(training)), finishing_s=6 + 0.6 * megapixels)
-    model = train_detector(training_scenes, validation_scenes, info, settings, recipe)
-    if not misjudges_sizes(Detector(model.info, open_runtime(model, "onnxruntime")), validation):
-        return model
-    if config.job == "count":
-        config.on_note(
-            f"this model cannot yet tell a seed's size, so it takes seeds to be {seed_px:.0f} px across; "
-            "for photos at another scale, teach for longer, or give the seeds' size when you count"
-        )
-    return with_changes(model, fixed_size=True)
+    settings = config.settings(start, (network, identity_of(training)), finishing_s=3 + 0.6 * megapixels)
+    return train_in_stages(build_network(recipe, info, settings), task, config, settings)
 
 
-def misjudges_sizes(detector: Detector, labels: LabelSet) -> bool:
-    """A briefly taught network also sees seeds at wrong scales, and the search for their size follows it."""
-    photos = {photo.path: photo for photo in labels.photos if len(photo.boxes) >= SEEDS_FOR_OWN_SIZE}
-
-    def wrong(path: Path) -> np.ndarray:
-        """Whether the size that is searched for is wrong, and whether the usual one is."""
-        sizes_px = estimate_seed_px(detector, as_rgb(to_8bit(read_photo(path)))), detector.info.seed_px
-        return np.abs(np.log(sizes_px / np.median(box_sizes_px(photos[path].boxes)))) > np.log(1.5)
-
-    outcomes = list(results_and_problems(wrong, list(photos)[:SIZED_PHOTOS])[0].values())
-    searched, usual = np.reshape(outcomes, (-1, 2)).sum(axis=0)
-    return bool(searched > usual)
+def _usual_network(config: TrainingConfig) -> str:
+    """A training for counting that was begun without outlines, as all were up to 0.3.0, ends without."""
+    if config.job == "sort":
+        return "centres-belt"
+    return "centres" if config.was_begun_without("outline_head") else "outlines"

@@ -14,6 +14,8 @@ from seedsight.training.recipes import recipe_for
 from seedsight.training.tasks.seed_counter import finish_seed_counter, fit_seed_counter, lot_fields
 
 TRAY_STEPS, _FIRST_ROUND_STEPS = 31_500, 17_443
+_EXTRA_SEED_THRESHOLD = 0.75
+"""For seeds beyond a cell's target, which rendered patches hold far more often than real trays do."""
 
 
 def train_shipped_tray(settings: LoopConfig, validation_scenes: int = 100) -> ModelFile:
@@ -33,7 +35,7 @@ def train_shipped_tray(settings: LoopConfig, validation_scenes: int = 100) -> Mo
     rng = np.random.default_rng(1)
     unseen = [scene for _ in range(validation_scenes) for scene in render_scenes(rng, 1)]
     trays = [TrayScene(scene.pixels, scene.boxes, scene.class_ids, SCENE_CELL_PX) for scene in unseen]
-    model, figures = finish_seed_counter(network, trays, info)
+    model, figures = finish_seed_counter(network, trays, info, _EXTRA_SEED_THRESHOLD)
     return with_history(model, settings, progress, (progress.steps, len(trays)), figures)
 
 

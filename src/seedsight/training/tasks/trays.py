@@ -1,12 +1,10 @@
 """What `train --job tray` does: a model that counts seeds from their boxes, or one that names whole cells."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import cast
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from torch import nn
@@ -25,8 +23,7 @@ from seedsight.training.data.tray_scenes import (
     summarise_labels,
     tray_scenes,
 )
-from seedsight.training.engine.export import build_network, with_changes, with_history
-from seedsight.training.engine.progress import LoopConfig, Progress
+from seedsight.training.engine.export import build_network
 from seedsight.training.networks.lot import first_look
 from seedsight.training.networks.recipe import NetworkName, Recipe
 from seedsight.training.recipes import recipe_for
@@ -35,31 +32,18 @@ from seedsight.training.tasks.classifier import finish_classifier, fit_classifie
 from seedsight.training.tasks.counted_cells import finish_counted_cells, fit_counted_cells
 from seedsight.training.tasks.detector import export_detector, fit_detector
 from seedsight.training.tasks.seed_counter import finish_seed_counter, fit_seed_counter, lot_fields
+from seedsight.training.tasks.stages import TeachingTask, train_in_stages
 from seedsight.training.tasks.tray_thresholds import with_thresholds
 from seedsight.trays.cells import lacks_empty_class, seeds_meant_by
 from seedsight.trays.doubt import look_range
 from seedsight.trays.views import cut_cells
 
-FIRST_STAGE_SHARE = 0.5
 CELL_SEEDS = (4, 15)
 """The range of cell pitches, in seed sizes, at which a network may see a tray."""
 _SEED_COUNTERS = ("centres-lot", "centres-tray")
-_SMALLEST_SEED_PX, _MOST_ZOOM = 12.5, 2
-_POOR_VALIDATION = 0.8
-_PHOTOS_FOR_FULL_RATE, _LOWEST_RATE, _LOT_RATE = 10, 0.15, 0.3
+_SMALLEST_SEED_PX, _MOST_ZOOM = 7, 2
+_PHOTOS_FOR_FULL_RATE, _LOWEST_RATE, _LOT_RATE = 10, 0.07, 0.3
 _STEPS_A_MINUTE, _STEPS_A_SOIL, _MOST_SOILS = 600, 10, 300
-
-
-@dataclass(frozen=True)
-class _TrayTask:
-    """The pictures, and how this kind of network is fitted and finished."""
-
-    info: ModelInfo
-    recipe: Recipe
-    training: list[Scene]
-    validation: list[Scene]
-    fit: Callable[[nn.Module, Sequence[Scene], ModelInfo, Recipe, LoopConfig], Progress]
-    finish: Callable[[nn.Module, Sequence[Scene], ModelInfo], tuple[ModelFile, dict[str, float]]]
 
 
 def teach_tray(config: TrainingConfig) -> ModelFile:
@@ -80,42 +64,36 @@ def teach_tray(config: TrainingConfig) -> ModelFile:
         provenance=Provenance(data=config.data.resolve().name),
     )
     whole_cells = recipe.output == "classes" and (found.whole_cells or not recipe.uses_seed_boxes)
-    plan = _cell_course if whole_cells else _seed_course
-    course = plan(config, (training, validation), found, info, recipe)
+    plan = _cell_task if whole_cells else _seed_task
+    task = plan(config, (training, validation), found, info, recipe)
     from_shipped = network in _SEED_COUNTERS and not config.from_scratch
     start = named_start or (read_model(shipped_path("tray")) if from_shipped else None)
-    megapixels = sum(scene.pixels.size for scene in course.validation) / 3e6
+    megapixels = sum(scene.pixels.size for scene in task.validation) / 3e6
     settings = config.settings(start, (network, identity_of(training)), finishing_s=4 + 0.3 * megapixels)
     if start:
         photos = len(training.photos) + len(validation.photos)
-        course = replace(course, recipe=_gentler(course.recipe, network, photos))
-    return _train(config, course, settings)
+        highest = _LOT_RATE if network == "centres-lot" else 1
+        task = task.at_rate(float(np.clip((photos / _PHOTOS_FOR_FULL_RATE) ** 2, _LOWEST_RATE, highest)))
+    if start and network == "centres-tray":
+        start = first_look(start)
+    built = build_network(recipe, task.info, replace(settings, start_from=start))
+    return train_in_stages(built, task, config, settings)
 
 
 def _usual_network(config: TrainingConfig, found: LabelSummary) -> str:
     """A training that was begun with no second look, as all were up to 0.3.0, ends without one."""
     if found.whole_cells:
         return "cells"
-    with suppress(OSError, BadZipFile), ZipFile(config.checkpoint_path) as unfinished:
-        if not any("second_head" in name for name in unfinished.namelist()):
-            return "centres-tray"
-    return "centres-lot"
+    return "centres-tray" if config.was_begun_without("second_head") else "centres-lot"
 
 
-def _gentler(recipe: Recipe, network: str, photos: int) -> Recipe:
-    """At the full rate, a few photos would make a model forget every other soil and seed."""
-    highest = _LOT_RATE if network == "centres-lot" else 1
-    rate = float(np.clip((photos / _PHOTOS_FOR_FULL_RATE) ** 2, _LOWEST_RATE, highest))
-    return replace(recipe, schedule=lambda share: rate * recipe.schedule(share))
-
-
-def _cell_course(
+def _cell_task(
     config: TrainingConfig,
     parts: tuple[LabelSet, LabelSet],
     found: LabelSummary,
     info: ModelInfo,
     recipe: Recipe,
-) -> _TrayTask:
+) -> TeachingTask:
     training, validation = (config.reported(cell_scenes(part, found, info)) for part in parts)
     counts = Counter(info.classes[cell.class_ids[0]] for cell in training)
     config.on_note(
@@ -132,16 +110,16 @@ def _cell_course(
         reseeded = " or ".join(name for name in info.classes if not seeds_meant_by(name, info.class_seeds))
         config.on_note(f"a cell that is {reseeded} will be reseeded; --class-seeds NAME=N changes that")
     info = info.model_copy(update={"look_range": look_range([cell.pixels for cell in training + validation])})
-    return _TrayTask(info, recipe, training, validation, fit_classifier, finish_classifier)
+    return TeachingTask(info, recipe, training, validation, fit_classifier, finish_classifier)
 
 
-def _seed_course(
+def _seed_task(
     config: TrainingConfig,
     parts: tuple[LabelSet, LabelSet],
     found: LabelSummary,
     info: ModelInfo,
     recipe: Recipe,
-) -> _TrayTask:
+) -> TeachingTask:
     if found.whole_cells:
         remedy = "leave out --start-from" if config.start_from else "use --network cells"
         raise InputError(f"{info.network} finds seeds, but these labels mark whole cells; {remedy}")
@@ -161,10 +139,10 @@ def _seed_course(
     info = info.model_copy(update={"look_range": look_range(cells)})
     if info.output == "classes":
         fit = partial(fit_counted_cells, soils=_bare_soils(config, trays[0].cell_px))
-        return _TrayTask(info, recipe, training, validation, fit, finish_counted_cells)
+        return TeachingTask(info, recipe, training, validation, fit, finish_counted_cells)
     if NetworkName.parse(info.network).base in _SEED_COUNTERS:
-        return _TrayTask(info, recipe, training, validation, fit_seed_counter, finish_seed_counter)
-    return _TrayTask(info, recipe, training, validation, fit_detector, _finish_general_detector)
+        return TeachingTask(info, recipe, training, validation, fit_seed_counter, finish_seed_counter)
+    return TeachingTask(info, recipe, training, validation, fit_detector, _finish_general_detector)
 
 
 def _with_pitch(info: ModelInfo, found: LabelSummary) -> ModelInfo:
@@ -188,52 +166,3 @@ def _finish_general_detector(
 ) -> tuple[ModelFile, dict[str, float]]:
     model, exported = export_detector(network, validation[:1], info)
     return with_thresholds(model, exported, cast(Sequence[TrayScene], validation))
-
-
-def _train(config: TrainingConfig, course: _TrayTask, settings: LoopConfig) -> ModelFile:
-    """Validate halfway, then learn from the validation photos too: they may be a whole sowing of few.
-
-    Photos given with `--val` are never learnt from.
-    """
-    info, recipe = course.info, course.recipe
-    start = settings.start_from
-    if start and info.network == "centres-tray":
-        start = first_look(start)
-    network = build_network(recipe, info, replace(settings, start_from=start))
-    share = 1 if config.validation else FIRST_STAGE_SHARE
-    progress = course.fit(
-        network, course.training, info, recipe, _stage(settings, Progress(0, 0, 0, 0), share)
-    )
-    model, figures = course.finish(network, course.validation, info)
-    learnt = course.training
-    if not config.validation:
-        config.on_note("thresholds and figures are set; now learning from the validation photos too")
-        if figures["state_right"] < _POOR_VALIDATION:
-            config.on_note(
-                "the validation figures are low, as when those photos show another crop than the rest; "
-                "they are from before it was learnt, so check this model on other photos with `evaluate`"
-            )
-        learnt, done = course.training + course.validation, replace(progress, share=share)
-        checkpoint = settings.checkpoint and replace(settings.checkpoint, path=config.second_checkpoint_path)
-        second = _stage(replace(settings, checkpoint=checkpoint), done, 1 - share)
-        progress = _after(done, course.fit(network, learnt, info, recipe, second), 1 - share)
-        final, _ = course.finish(network, course.validation[:1], info)
-        model = with_changes(final, threshold=model.info.threshold, doubt=model.info.doubt)
-    return with_history(model, settings, progress, (len(learnt), len(course.validation)), figures)
-
-
-def _stage(settings: LoopConfig, done: Progress, share: float) -> LoopConfig:
-    """A share of the budget, to follow what is `done`."""
-    return replace(
-        settings,
-        seconds=settings.seconds * share,
-        steps=settings.steps and max(1, round(settings.steps * share)),
-        seed=settings.seed + done.steps,
-        on_progress=lambda progress: settings.on_progress(_after(done, progress, share)),
-    )
-
-
-def _after(done: Progress, stage: Progress, share: float) -> Progress:
-    return Progress(
-        done.share + share * stage.share, done.steps + stage.steps, done.spent_s + stage.spent_s, stage.loss
-    )

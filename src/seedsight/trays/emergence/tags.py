@@ -13,7 +13,7 @@ import numpy as np
 from seedsight.errors import InputError
 from seedsight.files import tidy_text, whole_path
 from seedsight.media.batch import printable
-from seedsight.media.depth import as_rgb, to_8bit
+from seedsight.media.depth import as_grey, to_8bit
 from seedsight.trays.grid import Grid
 
 FIELDS = ("tray", "lot", "variety", "sown")
@@ -85,7 +85,7 @@ def tag_from_codes(pixels: np.ndarray, grid: Grid, scale: float = 1) -> TrayTag:
 
     # Looking for every kind of code would take as long as judging the tray.
     kinds, codes = zxingcpp.barcode_formats_from_str("QRCode,Code128,Code39,EAN13"), []
-    grey = cv2.cvtColor(as_rgb(to_8bit(pixels)), cv2.COLOR_RGB2GRAY)
+    grey = as_grey(to_8bit(pixels))
     for code in zxingcpp.read_barcodes(grey, formats=kinds, try_invert=False):
         ends = code.position.top_left, code.position.bottom_right
         x, y = (np.mean([(end.x, end.y) for end in ends], axis=0) / scale).tolist()

@@ -5,7 +5,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from seedsight.media.depth import as_rgb
+from seedsight.media.depth import as_grey, as_rgb
 
 VIEW_PX = 256
 CHANGE_LEVEL = 0.04
@@ -24,7 +24,7 @@ def small_grey(pixels: np.ndarray, longest_px: int) -> np.ndarray:
     scale = longest_px / max(pixels.shape[:2])
     while scale < 0.5:  # OpenCV halves many times faster than it shrinks by any other factor.
         pixels, scale = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), scale * 2
-    grey = cv2.cvtColor(as_rgb(pixels), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey = as_grey(pixels).astype(np.float32)
     grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return grey / max(float(grey.mean()), 1e-6)
 
