@@ -52,6 +52,7 @@ from seedsight.sorting.gates.proof import gate_aims
 from seedsight.sorting.kinds import Kinds
 from seedsight.sorting.rig_file import read_rig
 from seedsight.training.engine.checkpoint import Checkpoint
+from seedsight.training.engine.export import rebuilt, torch_forward
 from seedsight.training.research.comparison import read_run
 from seedsight.trays.emergence.tags import TrayTag
 from seedsight.trays.layout import Layout
@@ -312,6 +313,18 @@ def test_a_model_keeps_its_metadata_and_runs(path):
     seeds = Detector.load(path).detect(picture)
     found = dict(zip(seeds.class_ids.tolist(), seeds.boxes.round().tolist(), strict=True))
     assert (len(seeds), found) == (2, {0: [26, 18, 16, 16], 1: [66, 42, 16, 16]})
+
+
+@pytest.mark.parametrize("name", ["count", "tray"])
+def test_a_model_of_0_4_0_gives_what_it_gave_and_can_be_trained_further(name):
+    folder = RELEASED / "0.4.0/models"
+    model, pixels = read_model(folder / f"{name}.onnx"), read_photo(folder / "seeds.png")
+    stored = json.loads(onnx.load(model.name).metadata_props[0].value)
+    assert_holds(model.info.model_dump(mode="json"), stored)
+    then = np.array(json.loads((folder / "seeds.json").read_text())[name])
+    for detector in (Detector.load(model.name), Detector(model.info, torch_forward(rebuilt(model)))):
+        seeds = detector.detect(pixels)
+        assert np.column_stack([seeds.boxes, seeds.class_ids]) == pytest.approx(then, abs=0.5)
 
 
 @in_each_release("model.onnx.unfinished.npz")
