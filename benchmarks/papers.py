@@ -37,7 +37,7 @@ VARIANTS = ("se", "se+filters=128", "se+filters=512", "filters=128", "filters=51
 LARGE_CLASSIFIERS = ["resnet18", "resnet50", "alexnet", "vgg19"]
 OTHER_CLASSIFIERS = [f"{RESNET45}+{variant}" for variant in VARIANTS]
 SIZED = [
-    *("centres", "centres-belt", *DETECTORS, f"{IMPROVED}+keep=0.6", *BASELINES),
+    *("centres", "centres-light", *DETECTORS, f"{IMPROVED}+keep=0.6", *BASELINES),
     *("cells", *CLASSIFIERS, *OTHER_CLASSIFIERS, *LARGE_CLASSIFIERS),
 ]
 
@@ -100,8 +100,8 @@ def belt(args):
     for seed, (part, frames) in enumerate((("train", 80), ("val", 20))):
         render_belt_frames(folder / part, frames, seed)
     data = folder / "train", "--val", folder / "val", "--job", "sort"
-    failures = compare(args, "belt-long", data, ["centres-belt", *DETECTORS, "yolov3"], 800, points=4)
-    failures += compare(args, "belt-short", data, ["centres-belt", *ABLATION, *BASELINES], 150)
+    failures = compare(args, "belt-long", data, ["centres-light", *DETECTORS, "yolov3"], 800, points=4)
+    failures += compare(args, "belt-short", data, ["centres-light", *ABLATION, *BASELINES], 150)
     table_five(args)
     through_the_sorter(args)
     return failures

@@ -24,7 +24,7 @@ COMMAND_LINE_ONLY = {
     "training/config.py": {"__post_init__"},
     "training/tasks/class_seeds.py": {"class_seeds_for"},
     "training/tasks/seeds.py": {"teach_seeds"},
-    "training/tasks/trays.py": {"_cell_course", "_seed_course"},
+    "training/tasks/trays.py": {"_cell_task", "_seed_task"},
     "trays/cells.py": {"lacks_empty_class"},
 }
 """Functions whose messages about options the console cannot cause, since it never sets those options."""

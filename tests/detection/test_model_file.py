@@ -59,7 +59,7 @@ def with_another_class(graph):
     ],
 )
 def test_an_unusable_model_is_refused_by_name(tmp_path, change, cause):
-    graph = onnx.load(shipped_path("belt"))
+    graph = onnx.load(shipped_path("teaching"))  # It has no checksum, which would catch every change first.
     change(graph)
     (tmp_path / "mine.onnx").write_bytes(graph.SerializeToString())
     with pytest.raises(SeedsightError, match=f"mine.onnx.*{cause}"):
@@ -104,18 +104,19 @@ def with_a_bit_flipped(content, place):
 def test_a_saved_model_is_refused_once_any_bit_has_changed():
     model = read_model(shipped_path("belt"))
     content = with_info(model.content, model.info)
-    assert parse_model(content, "mine.onnx").info.threshold == 0.41
+    assert parse_model(content, "mine.onnx").info.threshold == 0.37
     in_weights = np.random.default_rng(0).integers(0, len(content) - 100, 100).tolist()
-    for place in [*in_weights, content.index(b'"threshold":0.41') + 14, len(content) - 1]:
+    for place in [*in_weights, content.index(b'"threshold":0.37') + 14, len(content) - 1]:
         with pytest.raises(SeedsightError, match=r"mine\.onnx: damaged"):
             parse_model(with_a_bit_flipped(content, place), "mine.onnx")
 
 
-def test_a_damaged_installation_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "belt.onnx").write_bytes(with_a_bit_flipped(shipped_path("belt").read_bytes(), 40_000))
+@pytest.mark.parametrize("name", ["belt", "teaching"])
+def test_a_damaged_installation_is_refused(tmp_path, monkeypatch, name):
+    (tmp_path / f"{name}.onnx").write_bytes(with_a_bit_flipped(shipped_path(name).read_bytes(), 40_000))
     monkeypatch.setattr(model_file, "_SHIPPED_FOLDER", tmp_path)
     with pytest.raises(SeedsightError, match="install seedsight again"):
-        Detector.load()
+        Detector.load(shipped_path(name))
 
 
 def test_a_file_that_outgrows_the_memory_is_named(monkeypatch):

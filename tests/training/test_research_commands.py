@@ -126,7 +126,7 @@ def test_a_pruned_model_is_smaller_and_can_be_explained(seeds, tmp_path):
         "compress", "prune", shipped_path("belt"), seeds, "--keep", 0.5, "--steps", 3, "--out", out, "--json"
     )
     assert figures["after"]["megabytes"] < 0.5 * figures["before"]["megabytes"]
-    assert Explainer(out).info.network == "centres-belt+keep=0.5"
+    assert Explainer(out).info.network == "centres-light+keep=0.5"
 
 
 def test_int8_is_saved_only_if_it_decides_alike(seeds, tmp_path):

@@ -118,12 +118,13 @@ def test_an_interrupted_training_resumes_where_it_stopped(data, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "photos"]
 
 
-def test_a_training_begun_with_the_usual_network_of_0_3_0_ends_with_it(data, tmp_path):
-    config, seen = TrainingConfig(data, "count", tmp_path / "model.onnx", steps=4), []
+@pytest.mark.parametrize(("job", "network"), [("count", "centres"), ("sort", "centres-belt")])
+def test_a_training_begun_with_the_usual_network_of_0_3_0_ends_with_it(data, tmp_path, job, network):
+    config, seen = TrainingConfig(data, job, tmp_path / "model.onnx", steps=4), []
     with pytest.raises(KeyboardInterrupt):
-        teach(replace(config, network="centres", on_progress=Mock(side_effect=KeyboardInterrupt)))
+        teach(replace(config, network=network, on_progress=Mock(side_effect=KeyboardInterrupt)))
     teach(replace(config, on_progress=seen.append))
-    assert (seen[0].steps, read_model(config.out).info.network) == (2, "centres")
+    assert (seen[0].steps, read_model(config.out).info.network) == (2, network)
 
 
 def test_a_diverged_training_is_not_kept_to_resume_from(data, tmp_path):

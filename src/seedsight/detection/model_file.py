@@ -28,11 +28,8 @@ MAX_DETECTOR_SIZE_PX = 64
 """Photos are enlarged until seeds have a detector's size, so a far larger one would exhaust the memory."""
 _BLANK_CHECKSUM = b"0" * 64
 _SHIPPED_FOLDER = Path(__file__).parent / "weights"
-_SHIPPED_SHA256 = {
-    "belt": "9e1ef7ca9f67d1d730d22291338ea82ed6f885b7e28be2dc263c9e6f2276af17",
-    "teaching": "4687442b7159e33e9d50d1996e882f975a7809a9695250cc95d9a428e8c1e1ee",
-}
-"""These files hold no checksum. Adding one would change the digests by which stored files know them."""
+_SHIPPED_SHA256 = {"teaching": "4687442b7159e33e9d50d1996e882f975a7809a9695250cc95d9a428e8c1e1ee"}
+"""This file holds no checksum. Adding one would change the digest by which stored files know it."""
 
 Job = Literal["count", "sort", "tray"]
 Output = Literal["centres", "boxes", "classes", "grid"]
@@ -152,7 +149,8 @@ def parse_model(content: bytes, name: str) -> ModelFile:
     if version > FORMAT_VERSION:
         raise InputError(f"{name}: made by a newer seedsight (model format {version}); upgrade to use it")
     if CHECKSUM_KEY in entries and not _matches(content, entries[CHECKSUM_KEY]):
-        raise InputError(f"{name}: damaged, it has changed since it was saved; copy it again from its source")
+        remedy = "install seedsight again" if is_shipped(Path(name)) else "copy it again from its source"
+        raise InputError(f"{name}: damaged, it has changed since it was saved; {remedy}")
     for part in _parts(graph):
         if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location):
             raise InputError(f"{name}: refers to other files, which a model may not do")

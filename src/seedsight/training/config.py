@@ -116,7 +116,11 @@ class TrainingConfig:
         else:
             self.second_checkpoint_path.unlink(missing_ok=True)  # its first half was deleted to start afresh
         # Once resumed, the starting weights no longer matter, so a release may ship others in between.
-        starts = _SHIPPED_STARTS if start and is_shipped(Path(start.name)) else (start and start.sha256,)
+        starts: tuple[str | None, ...] = (start.sha256 if start else None,)
+        if start and is_shipped(Path(start.name)):
+            starts = _SHIPPED_STARTS
+        elif not (start or self.from_scratch):  # a network whose weights are no longer shipped
+            starts += _SHIPPED_STARTS
         fingerprint, *earlier = (
             hashlib.sha256(repr((identity, self.job, self.seed, name)).encode()).hexdigest()
             for name in starts

@@ -12,7 +12,7 @@ from seedsight.errors import InputError
 from seedsight.training.data.augmentation import RandomCrops
 from seedsight.training.data.tray_augmentation import vary_cell
 from seedsight.training.networks.cells import CellNetwork
-from seedsight.training.networks.centres import CentreNetwork
+from seedsight.training.networks.centres import CentreNetwork, LightNetwork
 from seedsight.training.networks.lot import TRAY_WIDTHS, LotNetwork
 from seedsight.training.networks.outlines import OutlineNetwork
 from seedsight.training.networks.recipe import SHARED_SWITCHES, NetworkName, Recipe
@@ -25,6 +25,14 @@ def _centres(*widths: int) -> Callable[[ModelInfo], nn.Module]:
     )
 
 
+_BELT = Recipe(
+    lambda info: LightNetwork(info.preprocessing.channels, len(info.classes), info.preprocessing.size_px),
+    "centres",
+    Preprocessing(size_px=11, grey=True, antialias=False, multiple_px=8),
+    RandomCrops(side_px=80, quarter_turns=True),
+    batch_size=16,
+    batches_at_once=2,
+)
 RECIPES = {
     "centres": Recipe(
         _centres(32, 48, 80),
@@ -43,14 +51,8 @@ RECIPES = {
         batch_size=10,
         batches_at_once=2,
     ),
-    "centres-belt": Recipe(
-        _centres(16, 32),
-        "centres",
-        Preprocessing(size_px=11, grey=True, antialias=False, multiple_px=8),
-        RandomCrops(side_px=80, quarter_turns=True),
-        batch_size=16,
-        batches_at_once=2,
-    ),
+    "centres-light": _BELT,
+    "centres-belt": replace(_BELT, build=_centres(16, 32)),
     "centres-tray": Recipe(
         _centres(*TRAY_WIDTHS),
         "centres",

@@ -84,13 +84,13 @@ SHIPPED = {
     "belt": ShippedModel(
         RenderedSet(
             "sort",
-            "centres-belt",
+            "centres-light",
             render_belt_view,
             seed_px=32,
             crops=replace(RENDERED_CROPS, side_px=80, zoom_spread=0.05, exposure_spread=0.3),
-            scenes=3000,
+            scenes=6000,
         ),
-        steps=9000,
+        steps=30000,
     ),
     "seeds": ShippedModel(train_shipped_seeds, steps=35000),
     "teaching": ShippedModel(
@@ -106,7 +106,7 @@ SHIPPED = {
         steps=14000,
     ),
     "tray": ShippedModel(train_shipped_tray, steps=TRAY_STEPS),
-    "grid": ShippedModel(train_grid_network, steps=20670),
+    "grid": ShippedModel(train_grid_network, steps=56000),
 }
 
 

@@ -12,7 +12,7 @@ from seedsight.files import output_folder
 
 USUAL_NETWORKS = {
     "count": ["centres", "yolov5s-improved", "yolov5s"],
-    "sort": ["centres-belt", "yolov5s-improved", "yolov5s"],
+    "sort": ["centres-light", "yolov5s-improved", "yolov5s"],
     "tray": ["cells", "cbam-resnet45", "resnet18"],
 }
 A_YEAR_MINUTES = 525_600

@@ -107,7 +107,8 @@ def load_weights(network: nn.Module, model: ModelFile, info: ModelInfo) -> None:
         if saved[name].shape == tensor.shape:
             tensor.copy_(saved[name])
         elif info.output == "centres" and name.rpartition(".")[0].endswith("head"):
-            tensor[:5] = saved[name][:5]  # other classes, but the same way to find a seed
+            shared = 5 * len(tensor) // (5 + len(info.classes))
+            tensor[:shared] = saved[name][:shared]  # other classes, but the same way to find a seed
 
 
 def torch_forward(network: nn.Module) -> Forward:

@@ -32,40 +32,14 @@ def picture_mean(maps: Tensor) -> Tensor:
     return functional.adaptive_avg_pool2d(maps, 1)
 
 
-class CentreNetwork(nn.Module):
+class CentreMarker(nn.Module):
+    """The loss of any network whose output `decode_centres` reads."""
+
     class_weight = 0.7
 
-    def __init__(self, channels: int, widths: tuple[int, ...], class_count: int, size_px: float) -> None:
-        """`widths` are the filters at strides 4, 8, 16 and so on."""
+    def __init__(self, size_px: float) -> None:
         super().__init__()
         self.size_px = size_px
-        self.stem = nn.Sequential(
-            convolution(channels, widths[0], 6, STRIDE_PX), convolution(widths[0], widths[0])
-        )
-        steps = list(pairwise(widths))
-        self.down = nn.ModuleList(
-            nn.Sequential(convolution(a, b, stride=2), convolution(b, b)) for a, b in steps
-        )
-        self.narrow = nn.ModuleList(convolution(b, a, 1) for a, b in reversed(steps))
-        self.merge = nn.ModuleList(convolution(a, a) for a, _ in reversed(steps))
-        self.head = nn.Conv2d(widths[0], 5 + class_count, 1)
-        nn.init.normal_(self.head.weight, std=0.02)
-        self.head.bias = nn.Parameter(torch.tensor([-3.0] + [0.0] * (4 + class_count)))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.head(self.pyramid(images)[0])
-
-    def pyramid(self, images: Tensor) -> list[Tensor]:
-        """The features at strides 4, 8, 16 and so on, each having heard from the coarser ones."""
-        levels = [self.stem(images)]
-        for stage in self.down:
-            levels.append(stage(levels[-1]))
-        merged = [levels.pop()]
-        for narrow, merge in zip(self.narrow, self.merge, strict=True):
-            merged.insert(
-                0, merge(levels.pop() + functional.interpolate(narrow(merged[0]), scale_factor=2.0))
-            )
-        return merged
 
     def loss(self, images: Tensor, crops: list[Scene]) -> Tensor:
         return self.loss_of_maps(self(images), crops)
@@ -82,6 +56,57 @@ class CentreNetwork(nn.Module):
         class_error = functional.cross_entropy(near[:, CLASSES], class_ids, reduction="none")
         seed_loss = (heat * (offset_error + 0.4 * size_error + self.class_weight * class_error)).sum()
         return (heat_loss(maps[:, HEAT], cells, heat) + seed_loss) / heat.sum().clamp(min=len(crops))
+
+
+class CentreNetwork(CentreMarker):
+    def __init__(self, channels: int, widths: tuple[int, ...], class_count: int, size_px: float) -> None:
+        """`widths` are the filters at strides 4, 8, 16 and so on."""
+        super().__init__(size_px)
+        self.stem = nn.Sequential(
+            convolution(channels, widths[0], 6, STRIDE_PX), convolution(widths[0], widths[0])
+        )
+        steps = list(pairwise(widths))
+        self.down = nn.ModuleList(
+            nn.Sequential(convolution(a, b, stride=2), convolution(b, b)) for a, b in steps
+        )
+        self.narrow = nn.ModuleList(convolution(b, a, 1) for a, b in reversed(steps))
+        self.merge = nn.ModuleList(convolution(a, a) for a, _ in reversed(steps))
+        self.head = _head(widths[0], class_count)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.pyramid(images)[0])
+
+    def pyramid(self, images: Tensor) -> list[Tensor]:
+        """The features at strides 4, 8, 16 and so on, each having heard from the coarser ones."""
+        levels = [self.stem(images)]
+        for stage in self.down:
+            levels.append(stage(levels[-1]))
+        merged = [levels.pop()]
+        for narrow, merge in zip(self.narrow, self.merge, strict=True):
+            merged.insert(
+                0, merge(levels.pop() + functional.interpolate(narrow(merged[0]), scale_factor=2.0))
+            )
+        return merged
+
+
+class LightNetwork(CentreMarker):
+    """For a belt. It works at stride 8, and each place there answers for its four cells of the map."""
+
+    def __init__(self, channels: int, class_count: int, size_px: float) -> None:
+        super().__init__(size_px)
+        self.stem = convolution(channels, 16, 6, STRIDE_PX)
+        self.down = nn.Sequential(convolution(16, 32, stride=2), convolution(32, 32), convolution(32, 32))
+        self.head = _head(32, class_count, cells=4)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return functional.pixel_shuffle(self.head(self.down(self.stem(images))), 2)
+
+
+def _head(width: int, class_count: int, cells: int = 1) -> nn.Conv2d:
+    head = nn.Conv2d(width, cells * (5 + class_count), 1)
+    nn.init.normal_(head.weight, std=0.02)
+    head.bias = nn.Parameter(torch.tensor([-3.0] + [0.0] * (4 + class_count)).repeat_interleave(cells))
+    return head
 
 
 def heat_loss(logits: Tensor, cells: Tensor, heat: Tensor) -> Tensor:

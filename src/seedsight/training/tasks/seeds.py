@@ -18,7 +18,7 @@ from seedsight.training.tasks.stages import TeachingTask, train_in_stages
 _STARTS = {
     "outlines": shipped_path("seeds"),
     "centres": shipped_path("teaching"),
-    "centres-belt": shipped_path("belt"),
+    "centres-light": shipped_path("belt"),
 }
 
 
@@ -60,7 +60,7 @@ def teach_seeds(config: TrainingConfig) -> ModelFile:
 
 
 def _usual_network(config: TrainingConfig) -> str:
-    """A training for counting that was begun without outlines, as all were up to 0.3.0, ends without."""
+    """A training that was begun with the usual network of 0.3.0 or earlier ends with it."""
     if config.job == "sort":
-        return "centres-belt"
+        return "centres-belt" if config.was_begun_without("down.2") else "centres-light"
     return "centres" if config.was_begun_without("outline_head") else "outlines"
