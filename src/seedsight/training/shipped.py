@@ -106,7 +106,7 @@ SHIPPED = {
         steps=14000,
     ),
     "tray": ShippedModel(train_shipped_tray, steps=TRAY_STEPS),
-    "grid": ShippedModel(train_grid_network, steps=56000),
+    "grid": ShippedModel(train_grid_network, steps=20670),
 }
 
 
