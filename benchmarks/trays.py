@@ -53,14 +53,15 @@ def teach_and_score(shared, name, photos, model, minutes, seed=0):
     )
 
 
-def teach_from_few(shared, scratch, kept):
-    for seed, names in enumerate(FEW_PHOTOS):
+def teach_from_few(shared, scratch, kept, seeds):
+    for names in FEW_PHOTOS:
         photos = scratch / "+".join(names)
         photos.mkdir()
         for name in names:
             for path in (shared / "data/trays/train").glob(f"*/sowing-{name}.*"):
                 shutil.copyfile(path, photos / path.name)
-        teach_and_score(shared, "trays", photos, kept / f"{photos.name}.onnx", 2, seed)
+        for seed in range(seeds):
+            teach_and_score(shared, "trays", photos, kept / f"{photos.name}-{seed}.onnx", 2, seed)
 
 
 def main():
@@ -68,6 +69,7 @@ def main():
     parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
     parser.add_argument("--only", choices=["shipped", "trays", "few", "seedlings"])
     parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--seeds", type=int, default=3, help="for each choice of few photos")
     parser.add_argument("--keep", type=Path, help="a folder for the taught models")
     arguments = parser.parse_args()
     shared = arguments.shared
@@ -76,7 +78,7 @@ def main():
             score_shipped(shared, Path(scratch))
         kept = arguments.keep or Path(scratch)
         if arguments.only in (None, "few"):
-            teach_from_few(shared, Path(scratch), kept)
+            teach_from_few(shared, Path(scratch), kept, arguments.seeds)
         for name in ("trays", "seedlings"):
             if arguments.only in (None, name):
                 photos = shared / "data" / name / "train"

@@ -35,6 +35,7 @@ class CellCrops:
 
     side_px: int
     cell_px: int
+    zoom: float = 1
 
     def cut(self, rng: np.random.Generator, scene: Scene) -> Scene:
         middle = (rng.integers(np.array(scene.pixels.shape[1::-1]) // self.cell_px) + 0.5) * self.cell_px
@@ -43,7 +44,7 @@ class CellCrops:
             place = middle + rng.uniform(-play_px, play_px, 2)
             return warp(scene, linear, place, self.side_px, cv2.BORDER_REPLICATE)
 
-        linear = random_turn(rng, 0.08) * rng.lognormal(0.02, 0.08)
+        linear = random_turn(rng, 0.08) * rng.lognormal(0.02, 0.08) * self.zoom
         crop = view(linear, (self.cell_px - self.side_px) / 4 + 0.04 * self.cell_px)
         if len(crop.boxes) and rng.random() < _BURIED_SHARE:
             return _buried(crop, view(random_turn(rng, 0), 0.2 * self.cell_px))
@@ -65,7 +66,7 @@ class Transplanting:
         donor, boxes = scenes[int(rng.integers(len(scenes)))], crop.boxes
         for _ in range(rng.poisson(self.seeds_per_crop)):
             place = rng.uniform(0, len(crop.pixels), 2)
-            boxes = transplant(rng, donor, crop.pixels, boxes, place, touching_share=0.3)
+            boxes = transplant(rng, donor, crop.pixels, boxes, place, touching_share=0.3, relit=True)
         return Scene(recolour(rng, refocus(rng, crop.pixels), 0.8), boxes, np.zeros(len(boxes), int))
 
 
@@ -98,13 +99,15 @@ def transplant(
     place: np.ndarray,
     *,
     touching_share: float,
+    zoom: float = 1,
+    relit: bool = False,
 ) -> np.ndarray:
     """Paste one of the donor's seeds at `place` or against a seed, and return `boxes` with its box added."""
     if not len(donor.boxes):
         return boxes
     source = donor.boxes[rng.integers(len(donor.boxes))]
-    side_px = 2 * int(0.8 * source[2:].max()) + 3
-    linear = random_turn(rng, 0) * rng.lognormal(0, 0.12)
+    side_px = 2 * int(0.8 * zoom * source[2:].max()) + 3
+    linear = random_turn(rng, 0) * rng.lognormal(0, 0.12) * zoom
     if rng.random() < _ON_EDGE_SHARE:
         linear = random_turn(rng, np.pi) @ np.diag([1, rng.uniform(0.35, 0.65)]) @ linear
     sides = np.sqrt(linear**2 @ source[2:] ** 2)
@@ -127,12 +130,16 @@ def transplant(
     upright = oval_mask(side_px, np.array([*box[:2], *source[2:]]), rng.uniform(1.05, 1.3))
     moved = np.column_stack([linear, (np.eye(2) - linear) @ np.full(2, side_px // 2)])
     alpha = cv2.warpAffine(upright, moved, (side_px, side_px))[..., None]
-    # On pale soil a seed stands out by its colour alone. A white seed, dimmed, would be a clod.
-    middle_rgb = patch.pixels[alpha[..., 0] > 0.9 * alpha.max()].mean(axis=0)
-    dimming = min(0.5, 1.2 * np.ptp(middle_rgb) / (middle_rgb.max() + 1))
-    colour = recolour(rng, patch.pixels, 0.3) * (1 - dimming * rng.random() * (rng.random() < 0.5))
+    colour = _relit(rng, patch.pixels, alpha[..., 0]) if relit else patch.pixels
     where, part = overlap(pixels, side_px, *place)
     # The soil that comes with a seed must not hide the seeds that are there.
     alpha = alpha[part] * (1 - _seed_mask(len(pixels), boxes, 0.9)[where][..., None])
     pixels[where] = pixels[where] * (1 - alpha) + colour[part] * alpha
     return boxes if decoy else np.vstack([boxes, [*np.floor(place) + 0.5, *sides]])
+
+
+def _relit(rng: np.random.Generator, pixels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    # On pale soil a seed stands out by its colour alone. A white seed, dimmed, would be a clod.
+    middle_rgb = pixels[alpha > 0.9 * alpha.max()].mean(axis=0)
+    dimming = min(0.5, 1.2 * np.ptp(middle_rgb) / (middle_rgb.max() + 1))
+    return recolour(rng, pixels, 0.3) * (1 - dimming * rng.random() * (rng.random() < 0.5))

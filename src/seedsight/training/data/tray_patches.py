@@ -16,8 +16,10 @@ from seedsight.trays.views import SOIL_LEVEL
 _USES = 5
 """How often a rendered scene is learnt from. Rendering one takes as long as learning from it."""
 _FEWEST_KEPT, _MOST_KEPT = 60, 1500
-_ON_RENDERED_SHARE = 0.1
-"""The share of the labelled patches whose seeds are all moved onto a rendered medium."""
+_ON_RENDERED_SHARE = 0.5
+"""The share of the labelled patches whose seeds are all moved onto a rendered medium, with its chips."""
+_MOST_ZOOM = 1.5
+"""With seeds of one size only, a larger seed would be taken for two that touch."""
 _MOVED_SEEDS = 0.4
 """The mean number of seeds that are added to a labelled cell. A few trays show too few doubles."""
 
@@ -42,12 +44,13 @@ class PatchSource:
         Cells that are larger than rendered ones are cut down, so that a step takes no longer.
         """
         tray, side_px = trays[int(rng.integers(len(trays)))], SCENE_CELL_PX
+        zoom = rng.uniform(1, _MOST_ZOOM)
         if self._unsown and rng.random() < _ON_RENDERED_SHARE:
             ground = self._unsown[int(rng.integers(len(self._unsown)))]
             crops, sown_share = CellCrops(side_px, side_px), 0.85
         else:
             side_px = min(side_px, tray.cell_px)
-            ground, crops, sown_share = tray, CellCrops(side_px, tray.cell_px), 0
+            ground, crops, sown_share = tray, CellCrops(side_px, tray.cell_px, zoom), 0
         pixels, boxes = np.empty((SCENE_CELLS * side_px, SCENE_CELLS * side_px, 3), np.uint8), []
         scatter_px = rng.uniform(0.05, 0.16) * side_px
         for top, left in side_px * np.array(list(np.ndindex(SCENE_CELLS, SCENE_CELLS))):
@@ -55,7 +58,7 @@ class PatchSource:
             found = cell.boxes
             for _ in range((rng.random() < sown_share) + rng.poisson(_MOVED_SEEDS)):
                 place = rng.normal(side_px / 2, scatter_px, 2)
-                found = transplant(rng, tray, cell.pixels, found, place, touching_share=0.6)
+                found = transplant(rng, tray, cell.pixels, found, place, touching_share=0.6, zoom=zoom)
             pixels[top : top + side_px, left : left + side_px] = cell.pixels
             inside = ((found[:, :2] > 0) & (found[:, :2] < side_px)).all(axis=1)
             boxes.extend(found[inside] + (left, top, 0, 0))

@@ -42,7 +42,7 @@ CELL_SEEDS = (4, 15)
 """The range of cell pitches, in seed sizes, at which a network may see a tray."""
 _SEED_COUNTERS = ("centres-lot", "centres-tray")
 _SMALLEST_SEED_PX, _MOST_ZOOM = 7, 2
-_PHOTOS_FOR_FULL_RATE, _LOWEST_RATE, _LOT_RATE = 10, 0.07, 0.3
+_PHOTOS_FOR_FULL_RATE, _LOWEST_RATE, _LOT_RATE = 15, 0.04, 0.3
 _STEPS_A_MINUTE, _STEPS_A_SOIL, _MOST_SOILS = 600, 10, 300
 
 
