@@ -33,4 +33,4 @@ def test_a_labelled_patch_has_a_box_on_each_seed_that_shows(cell_px):
         x, y = patch.boxes[:, :2].astype(int).T
         assert bright[y, x].all()
         gaps_px = np.linalg.norm(np.argwhere(bright)[:, None, ::-1] - patch.boxes[:, :2], axis=2)
-        assert gaps_px.min(axis=1).max() < 14
+        assert (gaps_px / patch.boxes[:, 2:].max(axis=1)).min(axis=1).max() < 0.75

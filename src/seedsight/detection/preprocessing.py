@@ -40,9 +40,7 @@ class Preprocessing(BaseModel):
         size = max(1, round(width * scale)), max(1, round(height * scale))
         pixels = to_8bit(pixels, white)
         if not self.antialias:
-            if self.grey and not keep_colour:  # one channel is quicker to resize
-                pixels = as_grey(pixels)
-            return cv2.resize(pixels, size)
+            return _sampled(pixels, size, grey=self.grey and not keep_colour)
         # Halving by area is far faster than one area step by an uneven factor.
         while min(pixels.shape[1] / size[0], pixels.shape[0] / size[1]) > 1.45:
             pixels = cv2.resize(
@@ -64,6 +62,17 @@ class Preprocessing(BaseModel):
         if self.grey or picture.ndim == 2:
             return [as_grey(picture)] * self.channels
         return list(cv2.split(as_rgb(picture)))
+
+
+def _sampled(pixels: np.ndarray, size: tuple[int, int], *, grey: bool) -> np.ndarray:
+    """Reading a whole frame takes a third as long as the belt network, so only the rows needed are read."""
+    across, down = pixels.shape[1] / size[0], pixels.shape[0] / size[1]
+    step = max(1, int(down + 0.15))
+    first = step // 2
+    rows = as_grey(pixels[first::step]) if grey else pixels[first::step]
+    to_rows = np.array([(across, 0, (across - 1) / 2), (0, down / step, ((down - 1) / 2 - first) / step)])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(rows, to_rows, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 @cache
