@@ -68,5 +68,5 @@ def _wedges(outlines: np.ndarray) -> np.ndarray:
 
 
 def _waves(angles: np.ndarray) -> np.ndarray:
-    phases = angles[..., None] * np.arange(WAVES + 1)
+    phases = (angles[..., None] * np.arange(WAVES + 1)).astype(np.float32)  # whose sines are far quicker
     return np.concatenate([np.cos(phases), np.sin(phases[..., 1:])], axis=-1)

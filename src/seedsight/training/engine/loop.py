@@ -79,7 +79,8 @@ def _update(
     for optimiser, rates in zip(optimisers, full_rates, strict=True):
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * rate_share
-        optimiser.step()
+        with _quick_precision(training_device()):
+            optimiser.step()
 
 
 @contextmanager
@@ -92,11 +93,10 @@ def gradient_steps(
     """
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     device, threads = weights[0].device, torch.get_num_threads()
-    bfloat16 = _has_bfloat16(device)
     rngs = rng.spawn(min(max_batches, threads) if device.type == "cpu" else 1)
 
     def one_batch(rng: np.random.Generator, share: float) -> tuple[float, tuple[Tensor, ...]]:
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+        with _quick_precision(device):
             loss = batch_loss(rng, share) / len(rngs)
         return loss.item(), torch.autograd.grad(loss, weights, materialize_grads=True)
 
@@ -118,8 +118,10 @@ def gradient_steps(
         torch.set_num_threads(threads)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether bfloat16 is native here. Emulated, it is many times slower than float32."""
+def _quick_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where it is native. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
