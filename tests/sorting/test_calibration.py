@@ -77,6 +77,22 @@ def test_any_belt_gives_the_same_verdicts(raw_rig, detector, films, change, dire
     assert end.lanes[0].kernels_per_min == pytest.approx(150, rel=0.15)
 
 
+def test_the_smudges_of_a_compressed_video_are_not_taken_for_kernels(raw_rig, detector, films):
+    rng = np.random.default_rng(0)
+
+    def smudged(pixels):
+        pixels = np.where(pixels < 12, 5, pixels).astype(np.uint8)  # the codec takes the belt's grain away
+        for top, left in rng.integers(0, pixels.shape, (6, 2)):
+            block = pixels[top : top + 9, left : left + 9]
+            np.maximum(block, 9, out=block)
+        return pixels
+
+    clean = calibrate_rig(raw_rig, altered(films, lambda pixels: pixels))
+    compressed = calibrate_rig(raw_rig, altered(films, smudged))
+    assert compressed.rig.glow.plain.count >= 0.9 * clean.rig.glow.plain.count
+    assert not [note for note in compressed.notes if "doubles" in note]
+
+
 def test_a_lamp_patch_shows_a_failure_that_the_belt_hides(raw_rig, detector, films):
     references = altered(films, rail_and_patch)
     rig = calibrate_rig(change_rig(raw_rig, sorting={"lamp_patch_px": (100, 2, 20, 8)}), references).rig

@@ -32,6 +32,8 @@ MIN_BARREL = 0.012
 """Less distortion than this moves a kernel too little to be worth the time that straightening takes."""
 MIN_BARREL_KERNELS = 20
 _EVEN_SHARE = 0.55
+_MANY_SMUDGES = 0.2
+"""Sightings of them for each lone kernel."""
 _NARROW_SHARE = 0.78
 _WIDTH_KERNELS, _WIDTH_FRAMES = 400, 48
 """Widths are measured on this many kernels, or frames if those come first, since each frame is held whole.
@@ -142,6 +144,9 @@ def study_keep(
             if abs(left_over := _fit_barrel(seen.tracks, seen.picture)) < MIN_BARREL / 2:
                 break
             barrel += left_over
+    if rig.by_glow and (smudge_level := _smudge_level(seen)):
+        light = light.model_copy(update={"faintest": smudge_level})
+        seen = _watch(footage, rig, view, light, detector)
     seen.require_lone(rig.kinds.keep)
     reference, wanted = seen.reference, None if count_lanes else rig.belt.lanes
     # In a lane that the picture's edge cuts, no kernel is whole.
@@ -222,6 +227,21 @@ def _measures_of(tracks: list[Track], channels: int) -> Colours | Looks:
         return Colours(*np.empty((2, 0, channels)))
     rows = ([field[sighting.row] for field in sighting.measures] for sighting in sightings)
     return type(sightings[0].measures)(*map(np.array, zip(*rows, strict=True)))
+
+
+def _smudge_level(seen: _Watched) -> float | None:
+    """How bright the faint things get that come and go, if they are many. A kernel stays for every station.
+
+    Compressed video smooths the belt's grain away and smears its dust, so the grain is no guide to them.
+    """
+    picture = seen.picture
+    fleeting = [track for track in seen.tracks if len(track.sightings) < len(STATIONS)]
+    peaks = _measures_of(fleeting, len(picture.belt_colour))[0]
+    levels = np.linalg.norm(peaks - picture.belt_colour, axis=1)
+    smudges = levels[levels < _EVEN_SHARE * picture.contrast]
+    if len(smudges) <= _MANY_SMUDGES * len(seen.lone):
+        return None
+    return round(min(float(np.percentile(smudges, 90)), PLAIN_CUT * picture.contrast), 2)
 
 
 def _faintest(plain: Reference, picture: BeltPicture) -> float | None:
