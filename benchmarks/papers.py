@@ -37,7 +37,7 @@ VARIANTS = ("se", "se+filters=128", "se+filters=512", "filters=128", "filters=51
 LARGE_CLASSIFIERS = ["resnet18", "resnet50", "alexnet", "vgg19"]
 OTHER_CLASSIFIERS = [f"{RESNET45}+{variant}" for variant in VARIANTS]
 SIZED = [
-    *("centres", "centres-light", *DETECTORS, f"{IMPROVED}+keep=0.6", *BASELINES),
+    *("outlines", "centres", "centres-light", *DETECTORS, f"{IMPROVED}+keep=0.6", *BASELINES),
     *("cells", *CLASSIFIERS, *OTHER_CLASSIFIERS, *LARGE_CLASSIFIERS),
 ]
 
@@ -81,9 +81,9 @@ def sizes(args):
 def ears(args):
     data = args.shared / "data/ears/train", "--val", args.shared / "data/ears/val"
     return (
-        compare(args, "ears-long", data, ["centres", *DETECTORS], 3000, points=4)
+        compare(args, "ears-long", data, ["outlines", "centres", *DETECTORS], 3000, points=4)
         + compare(args, "ears-short", data, DETECTORS, 300, seeds=2)
-        + compare(args, "ears-short", data, ["centres", *ABLATION, *BASELINES], 300)
+        + compare(args, "ears-short", data, ["outlines", "centres", *ABLATION, *BASELINES], 300)
     )
 
 
