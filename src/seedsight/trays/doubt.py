@@ -60,7 +60,9 @@ def blur_px(grey: np.ndarray) -> float:
 
     def steepest(picture: np.ndarray) -> np.ndarray:
         across, down = (cv2.Sobel(picture, -1, *order)[::2, ::2] for order in ((1, 0), (0, 1)))
-        return np.quantile(np.abs([across, down, across + down, across - down]), 0.99, axis=(1, 2)) + 1e-3
+        slopes = np.abs([across, down, across + down, across - down]).reshape(4, -1)
+        rank = int(0.99 * across.size)
+        return np.partition(slopes, rank)[:, rank] + 1e-3  # several times as fast as `quantile`
 
     slopes = steepest(middle)
     ratio = (slopes / steepest(cv2.GaussianBlur(middle, (0, 0), _REBLUR_PX))).min()
