@@ -33,7 +33,7 @@ MIN_BARREL = 0.012
 MIN_BARREL_KERNELS = 20
 _EVEN_SHARE = 0.55
 _MANY_SMUDGES = 0.2
-"""Sightings of them for each lone kernel."""
+"""For each lone kernel."""
 _NARROW_SHARE = 0.78
 _WIDTH_KERNELS, _WIDTH_FRAMES = 400, 48
 """Widths are measured on this many kernels, or frames if those come first, since each frame is held whole.
@@ -83,6 +83,7 @@ class _Watched:
     reference: Reference
     frames: list[np.ndarray]
     """A few that each show other kernels."""
+    smudge_levels: np.ndarray
 
     def require_lone(self, name: str, advice: str = "") -> None:
         if len(self.lone) < MIN_REFERENCES:
@@ -144,8 +145,9 @@ def study_keep(
             if abs(left_over := _fit_barrel(seen.tracks, seen.picture)) < MIN_BARREL / 2:
                 break
             barrel += left_over
-    if rig.by_glow and (smudge_level := _smudge_level(seen)):
-        light = light.model_copy(update={"faintest": smudge_level})
+    if len(seen.smudge_levels) > _MANY_SMUDGES * len(seen.lone):
+        faintest = min(float(np.percentile(seen.smudge_levels, 90)), PLAIN_CUT * seen.picture.contrast)
+        light = light.model_copy(update={"faintest": round(faintest, 2)})
         seen = _watch(footage, rig, view, light, detector)
     seen.require_lone(rig.kinds.keep)
     reference, wanted = seen.reference, None if count_lanes else rig.belt.lanes
@@ -207,9 +209,10 @@ def _watch(footage: Footage, rig: Rig, view: BeltView, light: Light, detector: D
             break
     lamp_levels, belt_levels, speeds_px_s = np.array(levels).T
     lanes, patches = np.median(lane_levels, axis=0)
+    smudge_levels = _smudge_levels(tracks if rig.by_glow else [], picture)
     reference = Reference(
         measures=_measures_of(lone, len(picture.belt_colour)),
-        seen=len(tracks),
+        seen=len(tracks) - len(smudge_levels),
         lamp_levels=lamp_levels,
         belt_level=float(np.median(belt_levels)),
         belt_colour=np.median(belt_colours, axis=0),
@@ -218,7 +221,7 @@ def _watch(footage: Footage, rig: Rig, view: BeltView, light: Light, detector: D
         speed_mm_s=abs(float(np.median(speeds_px_s))) / watcher.px_per_mm,
         ys=tuple(track.y for track in lone),
     )
-    return _Watched(picture, tracks, lone, reference, frames)
+    return _Watched(picture, tracks, lone, reference, frames, smudge_levels)
 
 
 def _measures_of(tracks: list[Track], channels: int) -> Colours | Looks:
@@ -229,19 +232,14 @@ def _measures_of(tracks: list[Track], channels: int) -> Colours | Looks:
     return type(sightings[0].measures)(*map(np.array, zip(*rows, strict=True)))
 
 
-def _smudge_level(seen: _Watched) -> float | None:
-    """How bright the faint things get that come and go, if they are many. A kernel stays for every station.
+def _smudge_levels(tracks: list[Track], picture: BeltPicture) -> np.ndarray:
+    """The contrast of each faint thing that came and went. A kernel stays for every station.
 
     Compressed video smooths the belt's grain away and smears its dust, so the grain is no guide to them.
     """
-    picture = seen.picture
-    fleeting = [track for track in seen.tracks if len(track.sightings) < len(STATIONS)]
-    peaks = _measures_of(fleeting, len(picture.belt_colour))[0]
-    levels = np.linalg.norm(peaks - picture.belt_colour, axis=1)
-    smudges = levels[levels < _EVEN_SHARE * picture.contrast]
-    if len(smudges) <= _MANY_SMUDGES * len(seen.lone):
-        return None
-    return round(min(float(np.percentile(smudges, 90)), PLAIN_CUT * picture.contrast), 2)
+    fleeting = (next(iter(t.sightings.values())) for t in tracks if len(t.sightings) < len(STATIONS))
+    levels = np.array([np.linalg.norm(s.measures[0][s.row] - picture.belt_colour) for s in fleeting])
+    return levels[levels < _EVEN_SHARE * picture.contrast]
 
 
 def _faintest(plain: Reference, picture: BeltPicture) -> float | None:
