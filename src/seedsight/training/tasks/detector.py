@@ -103,6 +103,6 @@ def counting_threshold(found: list[Detections], scenes: Sequence[Scene]) -> floa
         errors += np.abs((seeds.scores >= tried[:, None]).sum(axis=1) - len(scene.boxes))
     smooth = np.convolve(np.pad(errors, 4, mode="edge"), np.ones(9) / 9, mode="valid")
     # One photo's errors are mostly its own, so it takes several to lead away from the usual threshold.
-    distrust = 2 * (tried - best_f1) ** 2 + 100 / len(scenes) * (tried - USUAL_THRESHOLD) ** 2
+    distrust = 2 * (tried - best_f1) ** 2 + (20 / len(scenes)) ** 2 * (tried - USUAL_THRESHOLD) ** 2
     cost = (smooth + 1 + _CHANCE_ERROR * sum(len(scene.boxes) for scene in scenes)) * (1 + distrust)
     return round(float(tried[cost.argmin()]), 2)
