@@ -1,6 +1,7 @@
 """Starting a sorting run from a rig, and steering it from another thread."""
 
 import gc
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -274,8 +275,9 @@ def check_video(path: Path, rig: Rig) -> None:
 @contextmanager
 def _even_latency() -> Iterator[None]:
     """Garbage collection would hold up the gates, and OpenCV's threads spin on the other core."""
-    threads, thresholds = cv2.getNumThreads(), gc.get_threshold()
+    threads, thresholds, switch_s = cv2.getNumThreads(), gc.get_threshold(), sys.getswitchinterval()
     cv2.setNumThreads(1)
+    sys.setswitchinterval(0.0003)  # else a writer keeps the GIL for 5 ms each time that the sorter lets it go
     gc.set_threshold(50_000)  # more objects than the kernels on their way need, so only garbage reaches it
     gc.freeze()
     try:
@@ -283,4 +285,5 @@ def _even_latency() -> Iterator[None]:
     finally:
         gc.unfreeze()
         gc.set_threshold(*thresholds)
+        sys.setswitchinterval(switch_s)
         cv2.setNumThreads(threads)
