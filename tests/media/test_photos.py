@@ -238,3 +238,15 @@ def test_a_raw_file_or_a_pdf_in_a_folder_is_named_as_what_it_is(tmp_path):
     for path, cause in zip(find_photos([tmp_path]), ["RAW", "RAW", "RAW", "a PDF"], strict=True):
         with pytest.raises(InputError, match=f"{path.name}: .*{cause}"):
             read_photo(path)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [(10_000, 10_000), (16_320, 12_240)])
+def test_pillows_own_size_limit_does_not_apply_to_a_phones_largest_photos(tmp_path, size):
+    path, limit = tmp_path / "large.jpg", Image.MAX_IMAGE_PIXELS
+    IMAGE.save(path)
+    path.write_bytes(
+        path.read_bytes().replace(struct.pack(">HH", 64, 96), struct.pack(">HH", *size[::-1]), 1)
+    )
+    found = read_photo_size(path)
+    assert (found.width, found.height) == size and limit == Image.MAX_IMAGE_PIXELS

@@ -3,6 +3,7 @@
 import io
 import os
 import stat
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -40,7 +41,8 @@ _PILLOW_READERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
     b"BM": BmpImagePlugin.BmpImageFile,
     b"RI": WebPImagePlugin.WebPImageFile,
 }
-"""By a file's first bytes. `Image.open` has a size limit that only the whole process can lift."""
+"""By a file's first bytes."""
+_PILLOW_LIMIT_LOCK = threading.Lock()
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _STRIP_PIXELS = 250_000
 _END_MARKER = b"\xff\xd9"
@@ -118,7 +120,8 @@ def _open_by_content(file: BinaryIO, named_as_raw: bool) -> StoredPhoto:
         return _open_heic(file)
     if start[:2] not in _PILLOW_READERS or (start[:2] == b"RI" and start[8:12] != b"WEBP"):
         raise UnidentifiedImageError
-    image = _PILLOW_READERS[start[:2]](file)
+    with _without_pillows_limit():
+        image = _PILLOW_READERS[start[:2]](file)
     header_end = file.tell()
     # PNG's own getexif decodes every pixel.
     orientation = _valid_orientation(Image.Image.getexif(image).get(ORIENTATION_TAG))
@@ -130,6 +133,17 @@ def _open_by_content(file: BinaryIO, named_as_raw: bool) -> StoredPhoto:
     if image.format == "PNG" and start[24] == 16:
         return StoredPhoto(*image.size, orientation, lambda _: _decode_deep_png(file), tags)
     return StoredPhoto(*image.size, orientation, lambda _: _decode_with_pillow(image), tags)
+
+
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """It refuses a phone's 200 MP photos. It is process-wide, so it is lifted just for a header."""
+    with _PILLOW_LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _exif_tags(info: Mapping[Any, Any]) -> dict[int, Any]:
