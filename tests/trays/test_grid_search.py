@@ -4,11 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from seedsight.media.photos import read_reduced_photo
+from seedsight.labels.dataset import read_labels
+from seedsight.media.photos import read_reduced_photo, write_picture
 from seedsight.simulation.render.tray_body import random_tray
 from seedsight.simulation.trays import render_tray
 from seedsight.trays.grid import GridError, NoTrayError
 from seedsight.trays.grid_search import find_grid
+from seedsight.trays.labels import labels_lie_on_trays
 from seedsight.trays.layout import Layout
 
 CELL_PX = 40
@@ -47,6 +49,23 @@ def test_a_rendered_tray_is_found(rows, columns, options):
 def test_rows_are_numbered_as_the_photo_reads(tray):
     assert abs(find_grid(tray.pixels).nodes - tray.grid.nodes).max() < 3
     assert find_grid(np.rot90(tray.pixels), Layout(8, 16)).layout == Layout(16, 8)
+
+
+def test_a_large_file_gives_its_grid_in_its_own_pixels(tray, tmp_path):
+    write_picture(path := tmp_path / "tray.jpg", cv2.resize(tray.pixels, None, fx=6, fy=6))
+    truth = tray.grid.scaled(6)
+    assert_same_cells(find_grid(path), truth)
+    assert np.allclose(find_grid(path, corners=truth.outline).nodes, truth.nodes, atol=1)
+
+
+@pytest.mark.parametrize(("seeds_a_cell", "on_trays"), [(1, True), (40, False)])
+def test_heaps_in_rows_are_not_labels_of_a_tray(tray, tmp_path, seeds_a_cell, on_trays):
+    write_picture(tmp_path / "a.png", tray.pixels)
+    centres = np.repeat(tray.grid.cell_centres.reshape(-1, 2), seeds_a_cell, axis=0)
+    centres += np.random.default_rng(0).uniform(-10, 10, centres.shape)
+    boxes = np.hstack([centres, np.full_like(centres, 4)]) / np.tile(tray.pixels.shape[1::-1], 2)
+    np.savetxt(tmp_path / "a.txt", boxes, "0 %f %f %f %f")
+    assert labels_lie_on_trays(read_labels(tmp_path)) == on_trays
 
 
 def test_depth_channels_and_size_do_not_matter(tray):

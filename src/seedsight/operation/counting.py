@@ -175,7 +175,7 @@ def count_photos(
         length_px=length_px,
     )
     photos = find_photos([paths] if isinstance(paths, Path | str) else paths)
-    counter = SeedCounter.load(model, runtime=runtime, threads=threads_per_photo(len(photos)))
+    counter = SeedCounter.load(model, runtime=runtime, threads=threads_per_photo(len(pair_photos(photos))))
     out = optional_path(out)
     job = CountJob(counter, photos, options=options, out=out, fluorescence=optional_path(fluorescence))
     if ratio is not None:

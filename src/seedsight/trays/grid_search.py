@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from seedsight.media.depth import as_rgb
-from seedsight.media.photos import Photo, pixels_of
+from seedsight.media.photos import Photo, pixels_of, read_reduced_photo
 from seedsight.trays.grid import Grid, GridError, NoTrayError, checked_corners, grid_from_corners
 from seedsight.trays.grid_maps import PITCH_PX, PREPROCESSING, GridMaps, as_pairs
 from seedsight.trays.lattice import SIDES, Beyond, Lattice
 from seedsight.trays.layout import Layout, as_layout
 
+ENOUGH_PX = 1000
+"""The search uses no more of a photo's detail than a side this long has."""
 _SEARCH_SIDES_PX = (144, 256, 448, 800)
 """The photo's long side in turn, so that cells of any size come once within the network's range."""
 _PITCH_RANGE_PX = (9.5, 36)
@@ -46,6 +49,10 @@ def find_grid(photo: Photo, layout: Layout | str | None = None, corners: ArrayLi
     A `layout` never changes the cells that are found: it checks them, and vouches for ends that do not show.
     Raises GridError when there is no tray, its ends are unclear, or it disagrees with `layout`.
     """
+    if isinstance(photo, Path | str):
+        pixels, scale = read_reduced_photo(photo, ENOUGH_PX)
+        corners = None if corners is None else checked_corners(corners) * scale
+        return find_grid(pixels, layout, corners).scaled(1 / scale)
     pixels, layout = pixels_of(photo), as_layout(layout)
     if corners is not None:
         return grid_from_corners(corners, layout or _count_cells(pixels, checked_corners(corners)))
@@ -70,7 +77,7 @@ def _fits_in(grid: Grid, layout: Layout) -> bool:
 
 
 def _best_tray(pixels: np.ndarray) -> _Tray:
-    picture = as_rgb(PREPROCESSING.resize(pixels, min(1, 1000 / max(np.shape(pixels)[:2], default=1))))
+    picture = as_rgb(PREPROCESSING.resize(pixels, min(1, ENOUGH_PX / max(np.shape(pixels)[:2], default=1))))
     middle, trays = np.array(picture.shape[1::-1]) / 2, []
     for tray in _trays_in(picture):
         trays.append(tray)

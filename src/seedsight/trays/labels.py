@@ -18,6 +18,7 @@ from seedsight.trays.grid_search import find_grid
 UNLABELLED = -1
 _LOOSE_SHARES = 0.35, 0.75
 """Boxes of this share of the pitch are too large for sown seeds, and too small for whole cells."""
+_MOST_SOWN = 20
 _WHOLE_CELL_SHARE = 0.6
 
 
@@ -44,7 +45,7 @@ def read_tray_labels(folder: Path | str) -> LabelSet:
 def labels_lie_on_trays(labels: LabelSet) -> bool:
     """Whether most of a few photos, spread over the set, show a plug tray.
 
-    Seeds that are laid out in rows can pass for cells, so the boxes' size is judged too.
+    Seeds or heaps that are laid out in rows can pass for cells, so the boxes are judged too.
     """
     photos = {photo.path: photo for photo in labels.photos[:: 1 + len(labels.photos) // 4]}
 
@@ -52,6 +53,8 @@ def labels_lie_on_trays(labels: LabelSet) -> bool:
         grid, boxes = _tray_in(path), photos[path].boxes
         if grid is None or not len(boxes):
             return grid is not None
+        if np.median(grid.count_points(boxes[:, :2])) > _MOST_SOWN:
+            return False
         share = share_of_cell(boxes, grid)
         return share < _LOOSE_SHARES[0] or (share > _LOOSE_SHARES[1] and len(labels.classes) > 1)
 

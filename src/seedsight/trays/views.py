@@ -13,12 +13,11 @@ from seedsight.detection.model_file import ModelInfo
 from seedsight.media.depth import as_rgb, to_8bit
 from seedsight.media.photos import read_reduced_photo
 from seedsight.trays.grid import Grid, checked_corners
-from seedsight.trays.grid_search import find_grid
+from seedsight.trays.grid_search import ENOUGH_PX, find_grid
 from seedsight.trays.layout import Layout
 
 SOIL_LEVEL = 0.36
 """The grey, from 0 to 1, that the soil of every tray is brought to."""
-_FIRST_READ_PX = 1000
 _ENOUGH_DETAIL = 0.65
 """A reduced photo is used if it has this share of the resolution that the model works at."""
 
@@ -38,7 +37,7 @@ def read_tray(
     corners: ArrayLike | None = None,
 ) -> TrayPhoto:
     """Find the tray in a photo, decoding no more of its detail than the cells need."""
-    pixels, scale = read_reduced_photo(path, _FIRST_READ_PX)
+    pixels, scale = read_reduced_photo(path, ENOUGH_PX)
     grid = find_grid(pixels, layout, None if corners is None else checked_corners(corners) * scale)
     shortfall = _ENOUGH_DETAIL * wanted_cell_px(grid) / grid.cell_px
     if scale == 1 or shortfall <= 1:

@@ -59,7 +59,6 @@ def calibrate(
     overwrite: Overwrite = False,
 ) -> None:
     """Tie the camera's view to the machine. A gantry needs all four positions, and a PLC none."""
-    from seedsight.media.photos import read_photo
     from seedsight.trays.grid_search import find_grid
     from seedsight.trays.job import parse_corners
     from seedsight.trays.layout import parse_layout
@@ -67,7 +66,7 @@ def calibrate(
     from seedsight.trays.reseeding.machine import save_calibration
 
     grid = find_grid(
-        read_photo(photo),
+        photo,
         parse_layout(layout) if layout else None,
         parse_corners(corners) if corners else None,
     )
