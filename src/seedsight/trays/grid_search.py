@@ -15,7 +15,7 @@ from seedsight.trays.grid_maps import PITCH_PX, PREPROCESSING, GridMaps, as_pair
 from seedsight.trays.lattice import SIDES, Beyond, Lattice
 from seedsight.trays.layout import Layout, as_layout
 
-ENOUGH_PX = 1000
+_ENOUGH_PX = 1000
 """The search uses no more of a photo's detail than a side this long has."""
 _SEARCH_SIDES_PX = (144, 256, 448, 800)
 """The photo's long side in turn, so that cells of any size come once within the network's range."""
@@ -50,9 +50,8 @@ def find_grid(photo: Photo, layout: Layout | str | None = None, corners: ArrayLi
     Raises GridError when there is no tray, its ends are unclear, or it disagrees with `layout`.
     """
     if isinstance(photo, Path | str):
-        pixels, scale = read_reduced_photo(photo, ENOUGH_PX)
-        corners = None if corners is None else checked_corners(corners) * scale
-        return find_grid(pixels, layout, corners).scaled(1 / scale)
+        _, grid, scale = read_grid(photo, layout, corners)
+        return grid.scaled(1 / scale)
     pixels, layout = pixels_of(photo), as_layout(layout)
     if corners is not None:
         return grid_from_corners(corners, layout or _count_cells(pixels, checked_corners(corners)))
@@ -72,12 +71,24 @@ def find_grid(photo: Photo, layout: Layout | str | None = None, corners: ArrayLi
     return grid
 
 
+def read_grid(
+    path: Path | str, layout: Layout | str | None = None, corners: ArrayLike | None = None
+) -> tuple[np.ndarray, Grid, float]:
+    """The photo reduced as far as the search allows, the grid in those pixels, and their scale."""
+    pixels, scale = read_reduced_photo(path, _ENOUGH_PX)
+    return (
+        pixels,
+        find_grid(pixels, layout, None if corners is None else checked_corners(corners) * scale),
+        scale,
+    )
+
+
 def _fits_in(grid: Grid, layout: Layout) -> bool:
     return bool((np.sort([grid.rows, grid.columns]) <= np.sort([layout.rows, layout.columns])).all())
 
 
 def _best_tray(pixels: np.ndarray) -> _Tray:
-    picture = as_rgb(PREPROCESSING.resize(pixels, min(1, ENOUGH_PX / max(np.shape(pixels)[:2], default=1))))
+    picture = as_rgb(PREPROCESSING.resize(pixels, min(1, _ENOUGH_PX / max(np.shape(pixels)[:2], default=1))))
     middle, trays = np.array(picture.shape[1::-1]) / 2, []
     for tray in _trays_in(picture):
         trays.append(tray)

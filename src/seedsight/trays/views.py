@@ -12,8 +12,8 @@ from seedsight.detection.classifier import to_square
 from seedsight.detection.model_file import ModelInfo
 from seedsight.media.depth import as_rgb, to_8bit
 from seedsight.media.photos import read_reduced_photo
-from seedsight.trays.grid import Grid, checked_corners
-from seedsight.trays.grid_search import ENOUGH_PX, find_grid
+from seedsight.trays.grid import Grid
+from seedsight.trays.grid_search import read_grid
 from seedsight.trays.layout import Layout
 
 SOIL_LEVEL = 0.36
@@ -37,8 +37,7 @@ def read_tray(
     corners: ArrayLike | None = None,
 ) -> TrayPhoto:
     """Find the tray in a photo, decoding no more of its detail than the cells need."""
-    pixels, scale = read_reduced_photo(path, ENOUGH_PX)
-    grid = find_grid(pixels, layout, None if corners is None else checked_corners(corners) * scale)
+    pixels, grid, scale = read_grid(path, layout, corners)
     shortfall = _ENOUGH_DETAIL * wanted_cell_px(grid) / grid.cell_px
     if scale == 1 or shortfall <= 1:
         return TrayPhoto(pixels, grid, scale)
